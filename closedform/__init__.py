@@ -1,0 +1,25 @@
+"""Check closed-form Bayesian results against NUTS."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from closedform.moments import Moments as Moments
+    from closedform.pair import Pair as Pair
+
+# Imported on first use, so that the closed forms and `--help` never wait for PyMC.
+_HOMES = {
+    "Moments": "moments",
+    "Pair": "pair",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'closedform' has no attribute {name!r}")
+    return getattr(import_module(f"closedform.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
