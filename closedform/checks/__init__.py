@@ -1,0 +1,1 @@
+"""The sampler, the verdict and calibration. Nothing here knows a particular model."""
