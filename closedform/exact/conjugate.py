@@ -1,34 +1,76 @@
-"""Conjugate beliefs."""
+"""Conjugate beliefs, and the likelihoods that update them.
 
-from dataclasses import dataclass
-from typing import Any
+    prior = Gamma(shape=2, rate=0.5)
+    posterior = prior.update(Poisson(), [3, 1, 4, 1, 5])    # Gamma(shape=16.0, rate=5.5)
 
+Every belief has `update`, `discount`, `log_evidence`, `predictive`, `dist`, `logpdf` and `rvs`.
+"""
 
-@dataclass(frozen=True, eq=False)
-class Normal:
-    """A belief about a Normal mean."""
+from closedform.exact.belief import Belief, Likelihood
+from closedform.exact.mixture import Mixture, Point
+from closedform.exact.multivariate import (
+    KnownCovariance,
+    MultivariateNormal,
+    NormalInverseWishart,
+    UnknownCovariance,
+)
+from closedform.exact.normal import (
+    Flat,
+    InverseGamma,
+    KnownMean,
+    KnownNoise,
+    LogNormal,
+    Normal,
+    NormalInverseGamma,
+    UnknownNoise,
+)
+from closedform.exact.proportions import (
+    Bernoulli,
+    Beta,
+    Binomial,
+    Categorical,
+    Dirichlet,
+    Geometric,
+    Multinomial,
+    NegativeBinomial,
+)
+from closedform.exact.rates import Exponential, Gamma, GammaKnownShape, Poisson
+from closedform.exact.regression import (
+    MultivariateNormalInverseGamma,
+    Regression,
+    RegressionKnownNoise,
+)
 
-    mean: Any
-    sd: Any
-
-    @property
-    def dist(self) -> Any:
-        from scipy import stats
-
-        return stats.norm(self.mean, self.sd)
-
-
-@dataclass(frozen=True, eq=False)
-class NormalInverseGamma:
-    """variance ~ InverseGamma(shape, scale); the mean given it ~ N(mean, variance / count)."""
-
-    mean: Any
-    count: Any
-    shape: Any
-    scale: Any
-
-    @property
-    def dist(self) -> Any:
-        from scipy import stats
-
-        return stats.normal_inverse_gamma(self.mean, self.count, self.shape, self.scale)
+__all__ = [
+    "Belief",
+    "Bernoulli",
+    "Beta",
+    "Binomial",
+    "Categorical",
+    "Dirichlet",
+    "Exponential",
+    "Flat",
+    "Gamma",
+    "GammaKnownShape",
+    "Geometric",
+    "InverseGamma",
+    "KnownCovariance",
+    "KnownMean",
+    "KnownNoise",
+    "Likelihood",
+    "LogNormal",
+    "Mixture",
+    "Multinomial",
+    "MultivariateNormal",
+    "MultivariateNormalInverseGamma",
+    "NegativeBinomial",
+    "Normal",
+    "NormalInverseGamma",
+    "NormalInverseWishart",
+    "Point",
+    "Poisson",
+    "Regression",
+    "RegressionKnownNoise",
+    "UnknownCovariance",
+    "UnknownNoise",
+]

@@ -1,0 +1,316 @@
+"""Updating, discounting and evidence, written once for every conjugate family.
+
+A family says how its parameters absorb a summary of data and how they change under a power. A
+likelihood says how to summarise data and what law they follow. Everything else is here.
+"""
+
+import sys
+from collections.abc import Callable
+from operator import mul
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closedform.exact import batch, inputs
+from closedform.exact.batch import Batch
+from closedform.exact.inputs import Labelled
+
+type Numbers = tuple[Any, ...]
+# A SciPy distribution and its arguments. Freezing one costs more than a whole update.
+type Law = tuple[Any, Numbers]
+# total(a, b) is Σ weight × a × b over the observations: for a single one, a product.
+type Total = Callable[[Any, Any], Any]
+
+_NUMBER = (float, int)
+_new = object.__new__
+
+
+class Likelihood:
+    """How observations arise, given the unknown. Its arguments are what is known."""
+
+    _family: type["Belief"]
+    _support = batch.REAL
+    _rows: ClassVar[bool] = False  # whether one observation is a vector
+    _known: dict[str, Any] = {}  # noqa: RUF012 (replaced, never changed)
+    _elementwise = True  # whether `_terms` can take one number as it is
+
+    def __repr__(self) -> str:
+        return _call(self, self._known)
+
+    def _knows(self, name: str, value: ArrayLike, check: inputs.Check) -> Any:
+        """Check and record an argument that broadcasts against the data."""
+        known = _own(check(name, value))
+        self._known = {**self._known, name: known}
+        self._elementwise = self._elementwise and type(known) is float
+        return known
+
+    def _read(self, data: ArrayLike, weights: ArrayLike | None, discount: float) -> Batch:
+        seen = batch.read(data, self._support, weights, discount, rows=self._rows)
+        if not self._elementwise:
+            self._check(seen)
+        return seen
+
+    def _check(self, seen: Batch) -> None:
+        for name, value in self._known.items():
+            inputs.broadcast(name, np.asarray(value), seen.values.shape)
+
+    def _labels(self, data: Any) -> Labelled:
+        return _template(data, np.shape(data)[1:]) if getattr(data, "ndim", 0) > 1 else None
+
+    def _summary(self, seen: Batch) -> Numbers:
+        return self._terms(seen.values, seen.total)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        """The sufficient statistics, as the family's `_absorb` takes them."""
+        raise NotImplementedError
+
+    def _given(self, *unknown: Any) -> Law:
+        """The law of an observation."""
+        raise NotImplementedError
+
+    def _log_density(self, x: Any, *unknown: Any) -> Any:
+        law, arguments = self._given(*unknown)
+        return (law.logpmf if self._support.whole else law.logpdf)(x, *arguments)
+
+    def _predictive(self, *parameters: Any) -> Any:
+        """The law of the next observation, from the parameters of a belief."""
+        raise NotImplementedError
+
+    def _predictive_at(self, value: Any) -> Any:
+        """The law of the next observation, when the unknown is certain to equal `value`."""
+        law, arguments = self._given(value)
+        return law(*arguments)
+
+
+class Belief:
+    """An immutable belief. Updating or discounting returns another, to serve as the next prior."""
+
+    __slots__ = ("_labels", "_parameters")
+    _parameters: Numbers
+    _labels: Labelled  # zeros that carry the labels of a pandas or xarray input, or None
+    _checks: ClassVar[dict[str, inputs.Check]] = {}  # for each parameter, in order
+    _batched: ClassVar[bool] = True  # whether array parameters are so many separate beliefs
+
+    def update(
+        self,
+        likelihood: Likelihood,
+        data: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        discount: float = 1.0,
+    ) -> Any:
+        """The posterior after `data`: one observation, or many along axis 0. NaN is missing.
+
+        Each observation's likelihood is raised to its weight. With a `discount` λ the belief is
+        raised to the power λ before each observation, missing or not, so that of n observations
+        the i-th has weight λ^(n − i) and the prior has weight λ^n.
+        """
+        if isinstance(data, _NUMBER) and weights is None and discount == 1.0:
+            # One valid number needs no arrays. All else, errors too, takes the general road.
+            try:
+                _, low, high, whole = likelihood._support
+                plain = likelihood._elementwise and likelihood._family is type(self)
+            except AttributeError:
+                plain = False
+            if plain and low <= data <= high and not (whole and data % 1):
+                posterior = _new(type(self))
+                posterior._parameters = self._absorb(self._parameters, likelihood._terms(data, mul))
+                posterior._labels = self._labels
+                return posterior
+        if discount != 1.0:
+            discount = inputs.single("discount", discount, inputs.fraction)
+        seen = self._read(likelihood, data, weights, discount)
+        power = max(discount ** len(seen.values), sys.float_info.min)
+        with np.errstate(all="ignore"):  # what goes wrong is named when the result is checked
+            return self._updated(likelihood, seen, power, self._labels_after(likelihood, data))
+
+    def discount(self, discount: float) -> Self:
+        """This belief's density raised to the power `discount`, λ in (0, 1], and normalised.
+
+        A power depends on the scale of the density. Ours is that of a probability, a rate, a mean
+        and a precision (1/variance), so a belief fades towards being flat in those.
+        """
+        power = inputs.single("discount", discount, inputs.fraction)
+        if power == 1.0:
+            return self
+        return self._settled(self._power(self._parameters, power), self._labels)
+
+    def log_evidence(
+        self, likelihood: Likelihood, data: ArrayLike, *, weights: ArrayLike | None = None
+    ) -> Labelled:
+        """log p(data) with this belief as the prior: log ∫ prior × Π likelihood^weight."""
+        evidence = self._evidence(likelihood, self._read(likelihood, data, weights, 1.0))
+        return _shown(_own(evidence), self._labels_after(likelihood, data))
+
+    def predictive(self, likelihood: Likelihood) -> Any:
+        """The law of one more observation, as a frozen SciPy distribution where SciPy has it."""
+        self._accept(likelihood)
+        return likelihood._predictive(*self._parameters)
+
+    @property
+    def dist(self) -> Any:
+        """The frozen SciPy distribution, or None where SciPy has none."""
+        law, arguments = self._law()
+        return law(*arguments)
+
+    def logpdf(self, *values: Any) -> Any:
+        """The log density, with one argument for each unknown."""
+        law, arguments = self._law()
+        return law.logpdf(*values, *arguments)
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        """Random draws: an array, or a tuple of arrays with one for each unknown."""
+        return self.dist.rvs(size=size, random_state=random_state)
+
+    def __repr__(self) -> str:
+        return _call(self, {name: getattr(self, name) for name in self._checks})
+
+    def _start(self, *given: ArrayLike) -> None:
+        checks = zip(self._checks.items(), given, strict=True)
+        arrays = {name: check(name, value) for (name, check), value in checks}
+        shape = inputs.common_shape(**arrays) if self._batched else np.shape(given[0])
+        self._parameters = tuple(_own(array) for array in arrays.values())
+        self._labels = None
+        for value in given if self._batched else given[:1]:
+            if shape and np.shape(value) == shape:
+                self._labels = same_labels(self._labels, _template(value, shape))
+        if self._batched and shape:
+            self._parameters = tuple(np.broadcast_to(value, shape) for value in self._parameters)
+
+    def _shape(self) -> tuple[int, ...]:
+        """The shape of the array of separate beliefs."""
+        return getattr(self._parameters[0], "shape", ()) if self._batched else ()
+
+    def _accept(self, likelihood: Likelihood) -> None:
+        if not isinstance(likelihood, Likelihood):
+            raise ValueError(f"likelihood must be one such as Poisson(); got {likelihood!r}")
+        if likelihood._family is not type(self):
+            raise ValueError(
+                f"likelihood {type(likelihood).__name__} needs a belief of the family "
+                f"{likelihood._family.__name__}; this one is {type(self).__name__}"
+            )
+
+    def _read(
+        self, likelihood: Likelihood, data: ArrayLike, weights: ArrayLike | None, discount: float
+    ) -> Batch:
+        self._accept(likelihood)
+        seen = likelihood._read(data, weights, discount)
+        if (shape := self._shape()) and np.ndim(data):
+            _check_series(seen.values.shape, shape)
+        return seen
+
+    def _labels_after(self, likelihood: Likelihood, data: ArrayLike) -> Labelled:
+        return same_labels(self._labels, likelihood._labels(data))
+
+    def _updated(self, likelihood: Likelihood, seen: Batch, power: float, labels: Labelled) -> Any:
+        prior = self._parameters if power == 1.0 else self._power(self._parameters, power)
+        return self._settled(self._absorb(prior, likelihood._summary(seen)), labels)
+
+    def _evidence(self, likelihood: Likelihood, seen: Batch) -> Any:
+        # Bayes' rule holds at every point: evidence = likelihood × prior / posterior. At a point
+        # in the posterior's bulk no sums of squares cancel, whatever the offset of the data.
+        posterior = self._updated(likelihood, seen, 1.0, None)
+        point = posterior._typical()
+        ratio = self.logpdf(*point) - posterior.logpdf(*point)
+        return log_likelihood(likelihood, seen, *point) + ratio
+
+    @classmethod
+    def _settled(cls, parameters: Numbers, labels: Labelled) -> Self:
+        """A belief with these parameters, once they are known to make a proper one."""
+        try:
+            checks = zip(cls._checks.items(), parameters, strict=True)
+            parameters = tuple([_bare(check(name, value)) for (name, check), value in checks])
+        except ValueError as error:
+            raise ValueError(f"the result is not a proper {cls.__name__}: {error}") from None
+        if cls._batched and any(type(value) is not float for value in parameters):
+            parameters = tuple(np.broadcast_arrays(*parameters))
+        belief = _new(cls)
+        belief._parameters, belief._labels = parameters, labels
+        return belief
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        raise NotImplementedError
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        raise NotImplementedError
+
+    def _law(self) -> Law:
+        raise NotImplementedError
+
+    def _typical(self) -> Numbers:
+        """A point in the bulk of the belief, away from the edges of its support."""
+        raise NotImplementedError
+
+    def _show(self, value: Any) -> Labelled:
+        return _shown(value, self._labels)
+
+
+def parameter(index: int) -> Any:
+    """A belief's read-only attribute."""
+    return property(lambda self: self._show(self._parameters[index]))
+
+
+def faded(value: Any, power: float, *, flat: float = 1.0) -> Any:
+    """A shape parameter after a power: its distance from a flat density's shrinks."""
+    return power * value + (1.0 - power) * flat
+
+
+def log_likelihood(likelihood: Likelihood, seen: Batch, *point: Any) -> Any:
+    """Σ weight × log p(observation | point)."""
+    terms = likelihood._log_density(seen.values, *point)
+    if seen.weights is not None:
+        terms = np.where(seen.weights > 0, terms, 0.0) * seen.weights
+    return np.sum(terms, axis=0)
+
+
+def _check_series(data: tuple[int, ...], beliefs: tuple[int, ...]) -> None:
+    """Refuse to guess whether a flat list has one value a belief or is a series for them all."""
+    series = data[1:]
+    sizes = zip(reversed(series), reversed(beliefs), strict=False)
+    if len(series) < len(beliefs) or any(a != b and 1 not in (a, b) for a, b in sizes):
+        raise ValueError(
+            f"data must have time on axis 0, then the beliefs' shape {beliefs}; got {data}. "
+            "Use data[None] for one observation each, or data[:, None] to share a series"
+        )
+
+
+def _bare(value: Any) -> Any:
+    return value if value.ndim else float(value)
+
+
+def _own(value: Any) -> Any:
+    """A float, or a copy that the caller cannot change afterwards."""
+    return value.copy() if value.ndim else float(value)
+
+
+def _shown(value: Any, labels: Labelled) -> Labelled:
+    if not getattr(value, "ndim", 0):
+        return value
+    view = np.broadcast_to(value, value.shape)  # read-only
+    return inputs.labelled(view, labels) if np.shape(labels) == view.shape else view
+
+
+def _template(like: Any, shape: tuple[int, ...]) -> Labelled:
+    zeros = inputs.labelled(np.zeros(shape), like)
+    return None if isinstance(zeros, np.ndarray) else zeros
+
+
+def same_labels(old: Labelled, new: Labelled) -> Labelled:
+    if old is None or new is None:
+        return new if old is None else old
+    if not old.equals(new):
+        raise ValueError("the labels differ, or their order does: align the inputs first")
+    return old
+
+
+def _call(instance: object, arguments: dict[str, Any]) -> str:
+    shown = ", ".join(
+        f"{name}={np.asarray(value).tolist()!r}"
+        if np.size(value) < 20
+        else f"{name}=<shape {np.shape(value)}>"
+        for name, value in arguments.items()
+    )
+    return f"{type(instance).__name__}({shown})"

@@ -1,0 +1,185 @@
+"""Finite mixtures of conjugate beliefs, such as "most strategies have no edge"."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from closedform.exact import inputs
+from closedform.exact.batch import Batch
+from closedform.exact.belief import (
+    Belief,
+    Likelihood,
+    Numbers,
+    log_likelihood,
+    parameter,
+    same_labels,
+)
+from closedform.exact.inputs import Labelled
+from closedform.exact.laws import Atom, Blend
+from closedform.exact.normal import InverseGamma, Normal
+from closedform.exact.proportions import Beta
+from closedform.exact.rates import Gamma
+
+# The families with a single unknown, and the values that it can take.
+_SCALAR: dict[type[Belief], inputs.Check] = {
+    Beta: inputs.probability,
+    Gamma: inputs.positive,
+    InverseGamma: inputs.positive,
+    Normal: inputs.finite,
+}
+
+
+class Point(Belief):
+    """Certainty that a single unknown equals `value`: the spike of a spike-and-slab mixture."""
+
+    __slots__ = ()
+    _checks: ClassVar = {"value": inputs.finite}
+    value = parameter(0)
+
+    def __init__(self, value: ArrayLike) -> None:
+        self._start(value)
+
+    @property
+    def dist(self) -> Any:
+        return Atom(*self._parameters)
+
+    def logpdf(self, *values: Any) -> Any:
+        return self.dist.logpdf(*values)
+
+    def predictive(self, likelihood: Likelihood) -> Any:
+        self._accept(likelihood)
+        return likelihood._predictive_at(*self._parameters)
+
+    def _accept(self, likelihood: Likelihood) -> None:
+        family = getattr(likelihood, "_family", None)
+        if not isinstance(likelihood, Likelihood) or family not in _SCALAR:
+            raise ValueError(f"likelihood must have one unknown, for a Point; got {likelihood!r}")
+        _SCALAR[likelihood._family]("value", *self._parameters)
+
+    def _updated(self, likelihood: Likelihood, seen: Batch, power: float, labels: Labelled) -> Any:
+        return self
+
+    def _evidence(self, likelihood: Likelihood, seen: Batch) -> Any:
+        return log_likelihood(likelihood, seen, *self._parameters)
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        return parameters
+
+
+class Mixture(Belief):
+    """The unknown follows `components[k]` with a probability proportional to `weights[k]`.
+
+    The components are of one family, or `Point`s. An update updates each and multiplies its
+    weight by its evidence. A power of a mixture is not a mixture, so none can be discounted.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, components: Sequence[Belief], weights: ArrayLike) -> None:
+        components = tuple(components)
+        families = {type(component) for component in components} - {Point}
+        if len(families) > 1 or not all(isinstance(c, Belief) for c in components):
+            raise ValueError(f"components must be beliefs of one family; got {components!r}")
+        shares = inputs.non_negative("weights", weights)
+        if shares.shape[:1] != (len(components),) or not np.all(shares.sum(axis=0) > 0):
+            raise ValueError("weights must have an entry for each component, and not all 0")
+        with np.errstate(divide="ignore"):
+            self._mix(components, list(np.log(shares)))
+        self._labels = None
+        for component in components:
+            self._labels = same_labels(self._labels, component._labels)
+
+    @property
+    def components(self) -> tuple[Any, ...]:
+        return self._parameters[0]
+
+    @property
+    def weights(self) -> tuple[Labelled, ...]:
+        """The probability of each component."""
+        return tuple(self._show(weight) for weight in np.exp(self._parameters[1]))
+
+    @property
+    def mean(self) -> Labelled:
+        return self._show(self._scalar().mean())
+
+    @property
+    def sd(self) -> Labelled:
+        return self._show(self._scalar().std())
+
+    @property
+    def dist(self) -> None:
+        return None
+
+    def discount(self, discount: float) -> Self:
+        _refuse_power(inputs.single("discount", discount, inputs.fraction))
+        return self
+
+    def predictive(self, likelihood: Likelihood) -> Blend:
+        return self._blend([component.predictive(likelihood) for component in self.components])
+
+    def logpdf(self, *values: Any) -> Any:
+        return self._blend(self.components).logpdf(*values)
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        return self._blend(self.components).rvs(size, random_state)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self._scalar().cdf(x)
+
+    def sf(self, x: ArrayLike) -> Any:
+        return self._scalar().sf(x)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return self._scalar().ppf(q)
+
+    def __repr__(self) -> str:
+        return f"Mixture({list(self.components)!r}, weights={np.exp(self._parameters[1]).tolist()})"
+
+    def _mix(self, components: tuple[Belief, ...], log_weights: list[Any]) -> None:
+        # Logarithms let a component recover from evidence that would round its weight to 0.
+        shapes = [component._shape() for component in components]
+        shape = np.broadcast_shapes(*shapes, *map(np.shape, log_weights))
+        stacked = np.stack([np.broadcast_to(weight, shape) for weight in log_weights])
+        self._parameters = components, scipy.special.log_softmax(stacked, axis=0)
+
+    def _blend(self, laws: Sequence[Any]) -> Blend:
+        return Blend(laws, self._parameters[1])
+
+    def _scalar(self) -> Blend:
+        if any(type(c) not in (*_SCALAR, Point, Mixture) for c in self.components):
+            raise ValueError("this needs a mixture over a single unknown; use its components")
+        return self._blend([c._scalar() if c.dist is None else c.dist for c in self.components])
+
+    def _shape(self) -> tuple[int, ...]:
+        return self._parameters[1].shape[1:]
+
+    def _accept(self, likelihood: Likelihood) -> None:
+        for component in self.components:
+            component._accept(likelihood)
+
+    def _joint(self, likelihood: Likelihood, seen: Batch) -> list[Any]:
+        """log p(component, data), for each component."""
+        pairs = zip(*self._parameters, strict=True)
+        return [weight + component._evidence(likelihood, seen) for component, weight in pairs]
+
+    def _updated(self, likelihood: Likelihood, seen: Batch, power: float, labels: Labelled) -> Any:
+        _refuse_power(power)
+        posterior = object.__new__(Mixture)
+        updated = tuple(c._updated(likelihood, seen, 1.0, labels) for c in self.components)
+        posterior._mix(updated, self._joint(likelihood, seen))
+        posterior._labels = labels
+        if np.isnan(posterior._parameters[1]).any():
+            raise ValueError("data are impossible under every component of the mixture")
+        return posterior
+
+    def _evidence(self, likelihood: Likelihood, seen: Batch) -> Any:
+        return scipy.special.logsumexp(np.broadcast_arrays(*self._joint(likelihood, seen)), axis=0)
+
+
+def _refuse_power(power: float) -> None:
+    if power != 1.0:
+        raise ValueError("discount must be 1 for a mixture: its powers are not mixtures")

@@ -1,0 +1,240 @@
+"""Beliefs about the mean and the variance of Normal or log-normal observations."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from closedform.exact import batch, inputs
+from closedform.exact.batch import Batch
+from closedform.exact.belief import Belief, Law, Likelihood, Numbers, Total, faded, parameter
+from closedform.exact.inputs import Floats
+from closedform.exact.laws import Exponentiated
+
+
+def _squarable(name: str, value: ArrayLike) -> Floats:
+    """A standard deviation whose square and precision are both floats."""
+    sd = inputs.positive(name, value)
+    inputs.require(name, sd, (sd >= 1e-150) & (sd <= 1e150), "between 1e-150 and 1e150")
+    return sd
+
+
+class Normal(Belief):
+    """A mean θ ~ N(mean, sd²)."""
+
+    __slots__ = ()
+    _checks: ClassVar = {"mean": inputs.finite, "sd": _squarable}
+    mean, sd = parameter(0), parameter(1)
+
+    def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
+        self._start(mean, sd)
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        (mean, sd), (information, weighted_sum) = parameters, summary
+        prior = sd**-2.0
+        precision = prior + information
+        return (prior * mean + weighted_sum) / precision, precision**-0.5
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        mean, sd = parameters
+        return mean, sd / power**0.5
+
+    def _law(self) -> Law:
+        return scipy.stats.norm, self._parameters
+
+    def _typical(self) -> Numbers:
+        return self._parameters[:1]
+
+
+class Flat:
+    """The exact diffuse prior for a Normal mean. Being improper, it can only be updated."""
+
+    __slots__ = ()
+
+    def update(
+        self,
+        likelihood: Likelihood,
+        data: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        discount: float = 1.0,
+    ) -> Normal:
+        """As `Normal.update`. Every series needs an observation."""
+        diffuse = object.__new__(Normal)
+        diffuse._parameters, diffuse._labels = (np.float64(0.0), np.float64(np.inf)), None
+        return diffuse.update(likelihood, data, weights=weights, discount=discount)
+
+    def __repr__(self) -> str:
+        return "Flat()"
+
+
+class KnownNoise(Likelihood):
+    """Observations ~ N(θ, sd²), where `sd` is the known standard deviation of the noise."""
+
+    _family = Normal
+
+    def __init__(self, sd: ArrayLike) -> None:
+        self._sd = self._knows("sd", sd, _squarable)
+        self._precision = self._sd**-2.0
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        return total(1.0, self._precision), total(x, self._precision)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.norm, (*unknown, self._sd)
+
+    def _predictive(self, *parameters: Any) -> Any:
+        mean, sd = parameters
+        return scipy.stats.norm(mean, np.hypot(sd, self._sd))
+
+
+class InverseGamma(Belief):
+    """A variance v, with density ∝ v^(−shape − 1) exp(−scale/v)."""
+
+    __slots__ = ()
+    _checks: ClassVar = {"shape": inputs.positive, "scale": inputs.positive}
+    shape, scale = parameter(0), parameter(1)
+
+    def __init__(self, shape: ArrayLike, scale: ArrayLike) -> None:
+        self._start(shape, scale)
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        (shape, scale), (count, squares) = parameters, summary
+        return shape + count / 2, scale + squares / 2
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        shape, scale = parameters
+        return faded(shape, power), power * scale
+
+    def _law(self) -> Law:
+        shape, scale = self._parameters
+        return scipy.stats.invgamma, (shape, 0.0, scale)
+
+    def _typical(self) -> Numbers:
+        shape, scale = self._parameters
+        return (scale / (shape + 1),)
+
+
+class KnownMean(Likelihood):
+    """Observations ~ N(mean, v), where `mean` is known and the variance v is not."""
+
+    _family = InverseGamma
+
+    def __init__(self, mean: ArrayLike) -> None:
+        self._mean = self._knows("mean", mean, inputs.finite)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        deviation = x - self._mean
+        return total(1.0, 1.0), total(deviation, deviation)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.norm, (self._mean, np.sqrt(unknown[0]))
+
+    def _predictive(self, *parameters: Any) -> Any:
+        shape, scale = parameters
+        return scipy.stats.t(2 * shape, self._mean, np.sqrt(scale / shape))
+
+
+class NormalInverseGamma(Belief):
+    """A variance v ~ InverseGamma(shape, scale), and a mean θ | v ~ N(mean, v/count).
+
+    `count` is the number of observations that the belief about the mean is worth.
+    """
+
+    __slots__ = ()
+    _checks: ClassVar = {
+        "mean": inputs.finite,
+        "count": inputs.positive,
+        "shape": inputs.positive,
+        "scale": inputs.positive,
+    }
+    mean, count, shape, scale = parameter(0), parameter(1), parameter(2), parameter(3)
+
+    def __init__(
+        self, mean: ArrayLike, count: ArrayLike, shape: ArrayLike, scale: ArrayLike
+    ) -> None:
+        self._start(mean, count, shape, scale)
+
+    def marginals(self) -> tuple[Any, Any]:
+        """The Student t of the mean, and the inverse Gamma of the variance."""
+        mean, count, shape, scale = self._parameters
+        student = scipy.stats.t(2 * shape, mean, np.sqrt(scale / (shape * count)))
+        return student, scipy.stats.invgamma(shape, scale=scale)
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        (mean, count, shape, scale), (n, average, squares) = parameters, summary
+        pooled, gap = count + n, average - mean
+        share = n / pooled
+        # Weighting both ends keeps the digits of data that lie far from a vague prior's mean.
+        centre = share * average + count / pooled * mean
+        return centre, pooled, shape + n / 2, scale + (squares + count * share * gap * gap) / 2
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        mean, count, shape, scale = parameters
+        return mean, power * count, faded(shape, power, flat=0.5), power * scale
+
+    def _law(self) -> Law:
+        return scipy.stats.normal_inverse_gamma, self._parameters
+
+    def _typical(self) -> Numbers:
+        mean, _, shape, scale = self._parameters
+        return mean, scale / (shape + 1)
+
+
+class UnknownNoise(Likelihood):
+    """Observations ~ N(θ, v), with both the mean θ and the variance v unknown."""
+
+    _family = NormalInverseGamma
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        n = total(1.0, 1.0)
+        average = total(x, 1.0) / (n + (n == 0))  # with no data, any finite value serves
+        deviation = x - average
+        return n, average, total(deviation, deviation)
+
+    def _given(self, *unknown: Any) -> Law:
+        mean, variance = unknown
+        return scipy.stats.norm, (mean, np.sqrt(variance))
+
+    def _predictive(self, *parameters: Any) -> Any:
+        mean, count, shape, scale = parameters
+        return scipy.stats.t(2 * shape, mean, np.sqrt(scale / shape * (1 + 1 / count)))
+
+
+class LogNormal(Likelihood):
+    """Positive observations whose logarithms follow `logs`, such as `KnownNoise(0.2)`.
+
+    The belief is about the logarithms. Evidence and predictions are about the observations.
+    """
+
+    _support = batch.POSITIVE
+    _elementwise = False
+
+    def __init__(self, logs: KnownNoise | KnownMean | UnknownNoise) -> None:
+        if not isinstance(logs, KnownNoise | KnownMean | UnknownNoise):
+            raise ValueError(f"logs must be KnownNoise, KnownMean or UnknownNoise; got {logs!r}")
+        self._logs, self._family, self._known = logs, logs._family, logs._known
+
+    def __repr__(self) -> str:
+        return f"LogNormal({self._logs!r})"
+
+    def _summary(self, seen: Batch) -> Numbers:
+        return self._logs._summary(replace(seen, values=np.log(seen.values), plain_sum=None))
+
+    def _log_density(self, x: Any, *unknown: Any) -> Any:
+        logs = np.log(x)
+        return self._logs._log_density(logs, *unknown) - logs
+
+    def _predictive(self, *parameters: Any) -> Any:
+        return Exponentiated(self._logs._predictive(*parameters))
+
+    def _predictive_at(self, value: Any) -> Any:
+        return Exponentiated(self._logs._predictive_at(value))

@@ -1,0 +1,218 @@
+"""Beliefs about probabilities: Beta for one, Dirichlet for several that sum to 1."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from closedform.exact import batch, inputs
+from closedform.exact.batch import Batch, Support
+from closedform.exact.belief import Belief, Law, Likelihood, Numbers, Total, faded, parameter
+from closedform.exact.inputs import Floats
+
+
+class Beta(Belief):
+    """A probability of success p, with density ∝ p^(alpha − 1) (1 − p)^(beta − 1)."""
+
+    __slots__ = ()
+    _checks: ClassVar = {"alpha": inputs.positive, "beta": inputs.positive}
+    alpha, beta = parameter(0), parameter(1)
+
+    def __init__(self, alpha: ArrayLike, beta: ArrayLike) -> None:
+        self._start(alpha, beta)
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        (alpha, beta), (successes, failures) = parameters, summary
+        return alpha + successes, beta + failures
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        alpha, beta = parameters
+        return faded(alpha, power), faded(beta, power)
+
+    def _law(self) -> Law:
+        return scipy.stats.beta, self._parameters
+
+    def _typical(self) -> Numbers:
+        alpha, beta = self._parameters
+        return ((alpha + 1) / (alpha + beta + 2),)
+
+
+class Binomial(Likelihood):
+    """The number of successes in `trials`."""
+
+    _family = Beta
+
+    def __init__(self, trials: ArrayLike) -> None:
+        self._trials = self._knows("trials", trials, _counts)
+        self._support = Support("whole successes, from 0 to trials", 0.0, self._trials, True)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        return total(x, 1.0), total(self._trials - x, 1.0)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.binom, (self._trials, *unknown)
+
+    def _predictive(self, *parameters: Any) -> Any:
+        return scipy.stats.betabinom(_integers(self._trials), *parameters)
+
+
+class Bernoulli(Binomial):
+    """1 for a success and 0 for a failure."""
+
+    def __init__(self) -> None:
+        self._trials = 1.0
+        self._support = Support("0 or 1", 0.0, 1.0, True)
+
+
+class NegativeBinomial(Likelihood):
+    """The number of failures before reaching so many `successes`, as in SciPy's `nbinom`."""
+
+    _family = Beta
+    _support = batch.COUNTS
+
+    def __init__(self, successes: ArrayLike) -> None:
+        self._successes = self._knows("successes", successes, _counts)
+        inputs.positive("successes", self._successes)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        return total(self._successes, 1.0), total(x, 1.0)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.nbinom, (self._successes, *unknown)
+
+    def _predictive(self, *parameters: Any) -> Any:
+        return scipy.stats.betanbinom(_integers(self._successes), *parameters)
+
+
+class Geometric(Likelihood):
+    """The number of trials up to and including the first success, as in SciPy's `geom`."""
+
+    _family = Beta
+    _support = Support("whole numbers of trials, 1 or more", 1.0, whole=True)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        return total(1.0, 1.0), total(x - 1.0, 1.0)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.geom, unknown
+
+    def _predictive(self, *parameters: Any) -> Any:
+        return scipy.stats.betanbinom(1, *parameters, loc=1)
+
+
+class Dirichlet(Belief):
+    """The probabilities p of several categories, with density ∝ Π p_k^(alpha_k − 1)."""
+
+    __slots__ = ()
+    _checks: ClassVar = {"alpha": inputs.positive}
+    _batched = False
+    alpha = parameter(0)
+
+    def __init__(self, alpha: ArrayLike) -> None:
+        self._start(alpha)
+        if np.ndim(alpha) != 1 or np.size(alpha) < 2:
+            raise ValueError(f"alpha must list 2 or more categories; got shape {np.shape(alpha)}")
+
+    def logpdf(self, *values: Any) -> Any:
+        """The log density. Categories lie along the last axis, as in the result of `rvs`."""
+        return self.dist.logpdf(np.transpose(*values))
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        return self.dist.rvs(size=() if size is None else size, random_state=random_state)
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        (alpha,), (counts,) = parameters, summary
+        _check_categories(len(counts), alpha)
+        return (alpha + counts,)
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        return (faded(parameters[0], power),)
+
+    def _law(self) -> Law:
+        return scipy.stats.dirichlet, self._parameters
+
+    def _typical(self) -> Numbers:
+        padded = self._parameters[0] + 1
+        return (padded / padded.sum(),)
+
+
+class Categorical(Likelihood):
+    """The index of one of so many `categories`, counted from 0."""
+
+    _family = Dirichlet
+    _elementwise = False
+
+    def __init__(self, categories: int) -> None:
+        self._categories = inputs.whole("categories", categories, least=2)
+        self._known = {"categories": self._categories}
+        last = self._categories - 1
+        self._support = Support(f"whole numbers from 0 to {last}", 0.0, last, True)
+
+    def _check(self, seen: Batch) -> None:
+        if seen.values.ndim != 1:
+            raise ValueError(f"data must be one series of categories; got {seen.values.shape}")
+
+    def _summary(self, seen: Batch) -> Numbers:
+        return (np.bincount(seen.values.astype(int), seen.weights, self._categories),)
+
+    def _log_density(self, x: Any, *unknown: Any) -> Any:
+        return np.log(unknown[0])[x.astype(int)]
+
+    def _predictive(self, *parameters: Any) -> Any:
+        (alpha,) = parameters
+        _check_categories(self._categories, alpha)
+        return scipy.stats.rv_discrete(values=(np.arange(len(alpha)), alpha / alpha.sum()))()
+
+
+class Multinomial(Likelihood):
+    """A row of counts, one for each category. Only a prediction needs the number of `trials`."""
+
+    _family = Dirichlet
+    _support = batch.COUNTS
+    _rows = True
+    _elementwise = False
+
+    def __init__(self, trials: int | None = None) -> None:
+        self._trials = None if trials is None else inputs.whole("trials", trials)
+        self._known = {"trials": self._trials}
+
+    def _check(self, seen: Batch) -> None:
+        if self._trials is not None:
+            sums = seen.values.sum(axis=1)
+            fits = (sums == self._trials) | (seen.row_weights() == 0)
+            inputs.require("data", sums, fits, f"rows that sum to trials, {self._trials}")
+
+    def _summary(self, seen: Batch) -> Numbers:
+        return (seen.row_weights() @ seen.values,)
+
+    def _log_density(self, x: Any, *unknown: Any) -> Any:
+        log_factorial = scipy.special.gammaln
+        orders = log_factorial(x.sum(axis=1) + 1) - log_factorial(x + 1).sum(axis=1)
+        return orders + x @ np.log(unknown[0])
+
+    def _predictive(self, *parameters: Any) -> Any:
+        if self._trials is None:
+            raise ValueError("trials must be given for a prediction, as in Multinomial(10)")
+        return scipy.stats.dirichlet_multinomial(*parameters, self._trials)
+
+
+def _counts(name: str, value: ArrayLike) -> Floats:
+    counts = inputs.non_negative(name, value)
+    if type(value) is not int:
+        inputs.require(name, counts, np.floor(counts) == counts, "whole")
+    return counts
+
+
+def _integers(counts: Any) -> Any:
+    """SciPy cannot draw from these laws when their counts are floats."""
+    return np.asarray(counts).astype(np.int64)
+
+
+def _check_categories(categories: int, alpha: Floats) -> None:
+    if categories != len(alpha):
+        raise ValueError(f"the data have {categories} categories, and alpha has {len(alpha)}")

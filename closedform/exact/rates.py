@@ -1,0 +1,92 @@
+"""The Gamma belief about a rate, for counts and for waiting times."""
+
+from typing import Any, ClassVar
+
+import scipy
+from numpy.typing import ArrayLike
+
+from closedform.exact import batch, inputs
+from closedform.exact.batch import Support
+from closedform.exact.belief import Belief, Law, Likelihood, Numbers, Total, faded, parameter
+
+
+class Gamma(Belief):
+    """A rate θ, with density ∝ θ^(shape − 1) exp(−rate θ). SciPy's scale is 1/rate."""
+
+    __slots__ = ()
+    _checks: ClassVar = {"shape": inputs.positive, "rate": inputs.positive}
+    shape, rate = parameter(0), parameter(1)
+
+    def __init__(self, shape: ArrayLike, rate: ArrayLike) -> None:
+        self._start(shape, rate)
+
+    @staticmethod
+    def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
+        (shape, rate), (events, exposure) = parameters, summary
+        return shape + events, rate + exposure
+
+    @staticmethod
+    def _power(parameters: Numbers, power: float) -> Numbers:
+        shape, rate = parameters
+        return faded(shape, power), power * rate
+
+    def _law(self) -> Law:
+        shape, rate = self._parameters
+        return scipy.stats.gamma, (shape, 0.0, 1 / rate)
+
+    def _typical(self) -> Numbers:
+        shape, rate = self._parameters
+        return ((shape + 1) / rate,)
+
+
+class Poisson(Likelihood):
+    """A count with mean θ × `exposure`. To predict a total, give the total exposure."""
+
+    _family = Gamma
+    _support = batch.COUNTS
+
+    def __init__(self, exposure: ArrayLike = 1.0) -> None:
+        self._exposure = self._knows("exposure", exposure, inputs.positive)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        return total(x, 1.0), total(self._exposure, 1.0)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.poisson, (unknown[0] * self._exposure,)
+
+    def _predictive(self, *parameters: Any) -> Any:
+        shape, rate = parameters
+        return scipy.stats.nbinom(shape, rate / (rate + self._exposure))
+
+
+class GammaKnownShape(Likelihood):
+    """A Gamma observation with the given `shape` and the unknown rate θ, so with mean shape/θ."""
+
+    _family = Gamma
+    _support = batch.POSITIVE
+
+    def __init__(self, shape: ArrayLike) -> None:
+        self._shape = self._knows("shape", shape, inputs.positive)
+
+    def _terms(self, x: Any, total: Total) -> Numbers:
+        return total(self._shape, 1.0), total(x, 1.0)
+
+    def _given(self, *unknown: Any) -> Law:
+        return scipy.stats.gamma, (self._shape, 0.0, 1 / unknown[0])
+
+    def _predictive(self, *parameters: Any) -> Any:
+        shape, rate = parameters
+        return scipy.stats.betaprime(self._shape, shape, scale=rate)
+
+
+class Exponential(GammaKnownShape):
+    """A waiting time with rate θ, so with mean 1/θ."""
+
+    _support = Support("0 or more", 0.0)
+
+    def __init__(self) -> None:
+        self._shape = 1.0
+
+    def _predictive(self, *parameters: Any) -> Any:
+        shape, rate = parameters
+        return scipy.stats.lomax(shape, scale=rate)
