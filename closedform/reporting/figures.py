@@ -1,0 +1,128 @@
+"""Matplotlib figures for pages: one style, safe labels, and embedding.
+
+```
+@styled
+def draw_path(name, days, mean):
+    figure, axes = new_figure(size=WIDE)
+    axes.plot(days, mean, color=BLUE, label="exact")
+    axes.set_ylabel(label(name))
+    return figure
+
+image = embed(draw_path(name, days, mean), "The belief on each day.")
+```
+
+A `SMALL` figure fits a phone; a wider one scrolls there. Nothing here touches pyplot.
+"""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from cycler import cycler
+from matplotlib.artist import Artist
+from matplotlib.collections import Collection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import MathTextParser
+
+from closedform.reporting.page import Formula, Image
+from closedform.reporting.text import printable
+
+# Okabe and Ito's colours, which stay distinct under the common colour-vision deficiencies.
+BLUE, ORANGE, GREEN, PINK = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
+SKY, VERMILION, BLACK, GREY = "#56b4e9", "#d55e00", "#000000", "#8c8c8c"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, BLACK, GREY)
+
+SMALL, WIDE = (3.6, 2.6), (7.4, 2.8)
+
+_PIXELS_AN_INCH = 96
+_MOST_VECTOR_POINTS = 400
+_LONGEST_FORMULA = 1000
+_SVG_METADATA = ("Creator", "Date", "Format", "Type")
+_STYLE: dict[Any, Any] = {
+    "axes.formatter.limits": (-4, 6),
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    # The browser draws the text, so it stays sharp and any script has its glyphs.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "closedform",
+}
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def styled[**P, R](draw: Callable[P, R]) -> Callable[P, R]:
+    """Decorate a function that draws, so that the user's Matplotlib settings do not reach it."""
+    return _style()(draw)
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = SMALL, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure of `size` inches and its axes. `options` go to `Figure.subplots`."""
+    figure = Figure(figsize=size, layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def label(text: object, *, longest: int = 36) -> str:
+    """A user's text as a plot label: never read as maths, and cut short in its middle."""
+    shown = printable(" ".join(str(text).split()))
+    if len(shown) > longest:
+        shown = f"{shown[: longest // 2]}…{shown[-(longest // 2 - 1) :]}"
+    # A legend drops any label that starts with an underscore.
+    return ("\u200b" if shown.startswith("_") else "") + shown.replace("$", r"\$")
+
+
+@styled
+def embed(figure: Figure, caption: str) -> Image:
+    """The figure as an image inside the page. `caption` is also its text for screen readers."""
+    for crowded in figure.findobj(_is_crowded):
+        crowded.set_rasterized(True)
+    return _image(figure, caption)
+
+
+def _image(figure: Figure, caption: str) -> Image:
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg", dpi=160, metadata=dict.fromkeys(_SVG_METADATA))
+    uri = "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+    width, height = (round(side * _PIXELS_AN_INCH) for side in figure.get_size_inches())
+    return Image(uri, caption, width, height)
+
+
+def _is_crowded(artist: Artist) -> bool:
+    if not isinstance(artist, Collection):
+        return False
+    points = sum(map(len, artist.get_paths())) + len(artist.get_offsets())  # type: ignore[arg-type]
+    return points > _MOST_VECTOR_POINTS
+
+
+@styled
+def typeset(source: str) -> Formula:
+    """One line of mathtext, without dollar signs. What does not parse is kept as source."""
+    if len(source) > _LONGEST_FORMULA or "$" in source:
+        return Formula(source, None)
+    font = FontProperties(size=13, math_fontfamily="stix")
+    try:
+        width, height, depth, *_ = MathTextParser("path").parse(f"${source}$", 72, font)
+    except (ValueError, RecursionError):
+        return Formula(source, None)
+    figure = Figure(figsize=((width + 6) / 72, (height + 6) / 72))
+    figure.text(2 / (width + 6), (depth + 3) / (height + 6), f"${source}$", fontproperties=font)
+    # Outlines, since the reader's browser lacks the maths fonts.
+    with matplotlib.rc_context({"svg.fonttype": "path"}):
+        return Formula(source, _image(figure, source))
