@@ -7,6 +7,7 @@ a NumPy scalar for a single number.
 import math
 import sys
 from collections.abc import Callable
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -129,3 +130,17 @@ def labelled(values: Any, like: object) -> Labelled:
         coords = {key: at for key, at in source.coords.items() if set(at.dims) <= set(dims)}
         return xarray.DataArray(values, dims=dims, coords=coords, name=source.name)
     return values
+
+
+def require_same_order(**arguments: object) -> None:
+    """Refuse pandas arguments that hold the same labels in another order: we match by position."""
+    pandas = sys.modules.get("pandas")
+    tables: dict[str, Any] = {
+        name: value
+        for name, value in arguments.items()
+        if pandas and isinstance(value, pandas.Series | pandas.DataFrame)
+    }
+    for (first, one), (second, other) in combinations(tables.items(), 2):
+        for ours, theirs in zip(one.axes[::-1], other.axes[::-1], strict=False):
+            if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
+                raise ValueError(f"{second} must have its labels in the order of {first}")

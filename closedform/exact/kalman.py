@@ -1,0 +1,183 @@
+"""The local level: θ_t = θ_{t−1} + w_t and y_t = θ_t + e_t.
+
+w has variance Q = `drift_sd`² and e has variance R = `noise_sd`²; q is Q/R. `prior` is the belief
+before the first drift step: a `Normal`, a SciPy normal, or None for the exact diffuse prior. Time
+runs along axis 0, and NaN is a missing observation. Parameters broadcast against `y`, so they may
+vary by series or by step. For uneven steps, `elapsed` is the time before each row (for the first,
+since the prior), and Q is per unit of that time.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closedform.exact import discount as discounting
+from closedform.exact import inputs, paths
+from closedform.exact.inputs import Floats, Labelled
+from closedform.exact.paths import Grid, Path
+from closedform.exact.search import maximise
+
+
+def filtered(
+    y: ArrayLike,
+    *,
+    noise_sd: ArrayLike,
+    drift_sd: ArrayLike,
+    prior: Any = None,
+    elapsed: ArrayLike = 1.0,
+) -> Path:
+    """The belief about θ_t from the data up to step t."""
+    run = _run(y, noise_sd, drift_sd, prior, elapsed)
+    return run.grid.path(run.mean, run.variance, like=y)
+
+
+def smoothed(
+    y: ArrayLike,
+    *,
+    noise_sd: ArrayLike,
+    drift_sd: ArrayLike,
+    prior: Any = None,
+    elapsed: ArrayLike = 1.0,
+) -> Path:
+    """The belief about θ_t from all the data, later ones included (Rauch-Tung-Striebel)."""
+    from closedform.exact import kernels
+
+    run = _run(y, noise_sd, drift_sd, prior, elapsed)
+    kernels.backward(run.grid.table(run.drift), run.mean, run.variance)
+    return run.grid.path(run.mean, run.variance, like=y)
+
+
+def log_likelihood(
+    y: ArrayLike,
+    *,
+    noise_sd: ArrayLike,
+    drift_sd: ArrayLike,
+    prior: Any = None,
+    elapsed: ArrayLike = 1.0,
+) -> Labelled:
+    """log p(y) of each series. Under the diffuse prior it is given the first observation."""
+    run = _run(y, noise_sd, drift_sd, prior, elapsed)
+    count, log_variances, squares = run.surprises()
+    total = -0.5 * (count * np.log(2 * np.pi) + log_variances + squares)
+    return inputs.labelled(total.reshape(run.grid.shape[1:])[()], y)
+
+
+@dataclass(frozen=True)
+class Favoured:
+    """The local level of greatest likelihood. `constant_log_likelihood` is the best with no drift.
+
+    The likelihood is often nearly flat in λ, so compare the two before believing in a drift.
+    """
+
+    noise_sd: float
+    drift_sd: float
+    log_likelihood: float
+    constant_log_likelihood: float
+
+    @property
+    def q(self) -> float:
+        return (self.drift_sd / self.noise_sd) ** 2
+
+    @property
+    def discount(self) -> float:
+        return float(steady_discount(self.q))
+
+    @property
+    def half_life(self) -> float:
+        return float(discounting.half_life(self.discount))
+
+
+def favoured(y: ArrayLike, *, noise_sd: float | None = None, elapsed: ArrayLike = 1.0) -> Favoured:
+    """The drift, and so the λ, that one series favours, from a diffuse prior.
+
+    Unless `noise_sd` is given it is estimated too. The search runs from no drift up to a drift of
+    1,000 noise sd in a step of average length.
+    """
+    data = paths.series("y", y)
+    if data.ndim != 1:
+        raise ValueError(f"y must be one series; got shape {data.shape}")
+    seen = data[~np.isnan(data)]
+    inputs.require("y", seen.size, seen.size >= 3, "at least 3 observations long")
+    if noise_sd is None and np.ptp(seen) == 0:
+        raise ValueError("y must vary, or its noise_sd cannot be estimated")
+    known = None if noise_sd is None else inputs.single("noise_sd", noise_sd, inputs.positive)
+    unit = known or float(np.ptp(seen))
+    data = (data - seen[0]) / unit
+    step = inputs.single(
+        "the mean of elapsed", paths.durations(elapsed, data).mean(), inputs.positive
+    )
+
+    def profile(ratio: float) -> tuple[float, float]:
+        """The log likelihood at √q = `ratio`, and the noise sd that goes with it."""
+        sums = _run(data, 1.0, ratio, None, elapsed).surprises()
+        count, log_variances, squares = (float(total[0]) for total in sums)
+        noise = 1.0 if known else squares / count
+        fit = -0.5 * (count * np.log(2 * np.pi * noise) + log_variances + squares / noise)
+        return float(fit - count * np.log(unit)), float(np.sqrt(noise) * unit)
+
+    ratios = np.append(0, np.geomspace(0.2 / len(data), 1e3, 30)) / np.sqrt(step)
+    ratio = maximise(lambda ratio: profile(ratio)[0], ratios)
+    best, noise = profile(ratio)
+    return Favoured(noise, ratio * noise, best, profile(0.0)[0])
+
+
+def steady_gain(q: ArrayLike) -> Labelled:
+    """K = (√(q² + 4q) − q)/2, the gain at which the filter settles. Its variance is then KR."""
+    ratio = inputs.non_negative("q", q)
+    # The textbook form cancels for large q.
+    return inputs.labelled(2 * np.sqrt(ratio) / (np.sqrt(ratio) + np.sqrt(ratio + 4)), q)
+
+
+def steady_discount(q: ArrayLike) -> Labelled:
+    """λ = 1 − K, the discount that matches the settled filter."""
+    ratio = inputs.non_negative("q", q)
+    return inputs.labelled((2 / (np.sqrt(ratio) + np.sqrt(ratio + 4))) ** 2, q)
+
+
+def drift_ratio(discount: ArrayLike) -> Labelled:
+    """q = (1 − λ)²/λ, the inverse of `steady_discount`."""
+    rate = inputs.fraction("discount", discount)
+    return inputs.labelled((1 - rate) ** 2 / rate, discount)
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """A forward pass: its checked arguments, and the filtered moments as [step, series]."""
+
+    grid: Grid
+    y: Floats
+    prior: tuple[Floats, Floats]
+    weight: Floats
+    drift: Floats
+    mean: Floats
+    variance: Floats
+
+    def surprises(self) -> tuple[Floats, Floats, Floats]:
+        """Over each series' proper one-step forecasts: their number, Σ log F and Σ error²/F."""
+        grid = self.grid
+        with np.errstate(divide="ignore"):
+            spread = np.vstack([1 / grid.row(self.prior[1]), self.variance[:-1]])
+        spread += grid.table(self.drift + 1 / self.weight)
+        squares = np.vstack([grid.row(self.prior[0]), self.mean[:-1]])
+        squares -= grid.table(self.y)
+        skipped = np.isnan(squares) | np.isinf(spread)
+        spread[skipped], squares[skipped] = 1.0, 0.0
+        squares *= squares / spread
+        count = len(skipped) - np.count_nonzero(skipped, axis=0)
+        return count, np.log(spread, out=spread).sum(axis=0), squares.sum(axis=0)
+
+
+def _run(
+    y: ArrayLike, noise_sd: ArrayLike, drift_sd: ArrayLike, prior: Any, elapsed: ArrayLike
+) -> _Run:
+    inputs.require_same_order(y=y, noise_sd=noise_sd, drift_sd=drift_sd)
+    data, start = paths.series("y", y), paths.normal_prior(prior)
+    weight, sd = paths.precision("noise_sd", noise_sd), inputs.non_negative("drift_sd", drift_sd)
+    inputs.require("drift_sd", sd, sd <= 1e100, "at most 1e100")
+    time = paths.durations(elapsed, data)
+    grid = Grid.of(data, start, noise_sd=weight, drift_sd=sd, elapsed=time)
+    drift = sd * sd * time
+    moments = paths.run_filter(grid, data, start, weight, drift=drift)
+    return _Run(grid, data, start, weight, drift, *moments)

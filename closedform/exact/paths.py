@@ -1,0 +1,156 @@
+"""Normal beliefs at every step of a series, and the arguments that such paths share."""
+
+import math
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closedform.exact import inputs
+from closedform.exact.conjugate import Normal
+from closedform.exact.inputs import Floats, Labelled
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The belief N(`mean`, `sd`²) at every step, with time on axis 0.
+
+    Where a diffuse prior has yet to meet an observation, the mean is NaN and the sd infinite.
+    """
+
+    mean: Labelled
+    sd: Labelled
+
+    @property
+    def dist(self) -> Any:
+        """The marginal at each step, as a frozen SciPy distribution."""
+        from scipy import stats
+
+        return stats.norm(np.asarray(self.mean), np.asarray(self.sd))
+
+    def at(self, step: int) -> Normal:
+        """The belief at one position (-1 is the last), which can serve as the next prior."""
+        mean, sd = np.asarray(self.mean)[step], np.asarray(self.sd)[step]
+        if np.isinf(sd).any():
+            raise ValueError(f"the belief at step {step} is diffuse: no observation informs it")
+        return Normal(inputs.labelled(mean.copy(), self.mean), inputs.labelled(sd.copy(), self.sd))
+
+    def first_difference(
+        self, mean: ArrayLike, sd: ArrayLike, *, tolerance: float = 1e-9
+    ) -> int | None:
+        """The first position at which another path leaves this one, or None if it never does.
+
+        `tolerance` is in units of this path's sd, on top of the rounding of the mean itself.
+        Steps at which this path is still diffuse are not compared.
+        """
+        allowed = inputs.single("tolerance", tolerance, inputs.non_negative) * np.asarray(self.sd)
+        differs = np.zeros(allowed.shape, dtype=bool)
+        for name, theirs, ours in (("mean", mean, self.mean), ("sd", sd, self.sd)):
+            theirs = inputs.floats(name, theirs)
+            if theirs.shape != differs.shape:
+                raise ValueError(f"{name} must have shape {differs.shape}; got {theirs.shape}")
+            differs |= ~np.isclose(theirs, ours, rtol=1e-14, atol=np.nan_to_num(allowed))
+        steps = np.nonzero(differs & np.isfinite(allowed))[0]
+        return int(steps[0]) if steps.size else None
+
+
+def series(name: str, value: ArrayLike) -> Floats:
+    """Observations with at least one step on axis 0."""
+    array = inputs.observations(name, value)
+    if array.ndim == 0 or array.size == 0:
+        raise ValueError(f"{name} must be a series of at least one step; got shape {array.shape}")
+    return array
+
+
+def precision(name: str, sd: ArrayLike) -> Floats:
+    """1/sd², for an sd whose square is safely a float."""
+    sd = inputs.positive(name, sd)
+    inputs.require(name, sd, (sd >= 1e-100) & (sd <= 1e100), "between 1e-100 and 1e100")
+    return 1 / (sd * sd)
+
+
+def normal_prior(prior: Any) -> tuple[Floats, Floats]:
+    """The mean and precision of a `Normal`, of a SciPy normal, or of None (precision 0)."""
+    stats = sys.modules.get("scipy.stats")
+    if prior is None:
+        return np.zeros(()), np.zeros(())
+    if isinstance(prior, Normal):
+        mean, sd = prior.mean, prior.sd
+    elif stats and isinstance(getattr(prior, "dist", None), type(stats.norm)):
+        mean, sd = prior.mean(), prior.std()
+    elif stats and isinstance(prior, stats.Normal):
+        mean, sd = prior.mean(), prior.standard_deviation()
+    else:
+        raise ValueError(
+            "prior must be a Normal(mean, sd), a SciPy normal distribution, or None for the "
+            f"diffuse prior; got {type(prior).__name__}"
+        )
+    return inputs.finite("prior mean", mean), precision("prior sd", sd)
+
+
+def durations(elapsed: ArrayLike, y: Floats) -> Floats:
+    """The time before each step. One number a row runs along axis 0, however many series."""
+    time = inputs.non_negative("elapsed", elapsed)
+    return time.reshape(-1, *(1,) * (y.ndim - 1)) if time.ndim == 1 else time
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The shape that a series and its parameters share, seen as [step, series] by the kernels."""
+
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, y: Floats, prior: tuple[Floats, Floats], **parameters: Floats) -> "Grid":
+        mean, weight = prior
+        parameters |= {"prior mean": mean, "prior sd": weight}
+        shape = inputs.common_shape(y=y, **parameters)
+        for name, value in parameters.items():
+            most = y.ndim - name.startswith("prior")
+            if value.ndim > most or (value.ndim == y.ndim and len(value) not in (1, len(y))):
+                raise ValueError(
+                    f"{name} of shape {value.shape} does not fit y of shape {y.shape}, which has "
+                    "time on axis 0; give y an axis for each further dimension, as in y[:, None]"
+                )
+        return cls(shape)
+
+    def table(self, value: Floats | float) -> Floats:
+        return np.broadcast_to(value, self.shape).reshape(self.shape[0], -1)
+
+    def row(self, value: Floats) -> Floats:
+        return np.broadcast_to(value, self.shape[1:]).flatten()
+
+    def outputs(self, y: Floats) -> tuple[Floats, Floats]:
+        """Room for the means and variances, laid out in memory as the data are."""
+        size = self.shape[0], math.prod(self.shape[1:])
+        order: Any = "F" if y.flags.f_contiguous and y.ndim <= 2 else "C"
+        return np.empty(size, order=order), np.empty(size, order=order)
+
+    def path(self, mean: Floats, variance: Floats, like: object) -> Path:
+        """Consumes `variance`."""
+        sd = np.sqrt(variance, out=variance)
+        return Path(*(inputs.labelled(part.reshape(self.shape), like) for part in (mean, sd)))
+
+
+def run_filter(
+    grid: Grid,
+    y: Floats,
+    prior: tuple[Floats, Floats],
+    weight: Floats,
+    *,
+    kept: Floats | float = 1.0,
+    drift: Floats | float = 0.0,
+) -> tuple[Floats, Floats]:
+    """The means and variances, as [step, series], of the one recursion behind every filter.
+
+    Before each step the precision is multiplied by `kept` and the variance grows by `drift`. The
+    observation then adds the precision `weight`.
+    """
+    from closedform.exact import kernels
+
+    mean, variance = grid.outputs(y)
+    tables = (grid.table(value) for value in (y, weight, kept, drift))
+    kernels.forward(*tables, grid.row(prior[0]), grid.row(prior[1]), mean, variance)
+    return mean, variance
