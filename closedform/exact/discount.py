@@ -35,7 +35,7 @@ def filtered(
     is per unit of that time.
     """
     inputs.require_same_order(y=y, discount=discount, noise_sd=noise_sd)
-    data, start = paths.series("y", y), paths.normal_prior(prior)
+    data, start = paths.series("y", y), paths.normal_prior(prior, y)
     rate, weight = inputs.fraction("discount", discount), paths.precision("noise_sd", noise_sd)
     time = paths.durations(elapsed, data)
     grid = Grid.of(data, start, discount=rate, noise_sd=weight, elapsed=time)
@@ -48,7 +48,7 @@ def tempered(y: ArrayLike, *, power: ArrayLike, noise_sd: ArrayLike, prior: Any 
     Nothing is forgotten: each observation adds the precision power/σ².
     """
     inputs.require_same_order(y=y, power=power, noise_sd=noise_sd)
-    data, start = paths.series("y", y), paths.normal_prior(prior)
+    data, start = paths.series("y", y), paths.normal_prior(prior, y)
     power, weight = inputs.positive("power", power), paths.precision("noise_sd", noise_sd)
     grid = Grid.of(data, start, power=power, noise_sd=weight)
     return grid.path(*paths.run_filter(grid, data, start, power * weight), like=y)
@@ -62,7 +62,7 @@ def rolling(y: ArrayLike, *, window: int, noise_sd: ArrayLike, prior: Any = None
     from closedform.exact import kernels
 
     inputs.require_same_order(y=y, noise_sd=noise_sd)
-    data, start = paths.series("y", y), paths.normal_prior(prior)
+    data, start = paths.series("y", y), paths.normal_prior(prior, y)
     window, weight = inputs.whole("window", window), paths.precision("noise_sd", noise_sd)
     inputs.require("window", window, window <= len(data), f"at most the {len(data)} rows of y")
     grid = Grid.of(data, start, noise_sd=weight)

@@ -75,9 +75,13 @@ def shrink(
         variance += share * (rest * tau**2 + rest**2 * mu_variance + (1 - share / seen) * gap**2)
         weight += share * (1 - rest)
         middle += share * mu
-    parts = group.origin + mean * group.unit, np.sqrt(variance) * group.unit, weight
-    labelled = (inputs.labelled(part, estimates) for part in parts)
-    return Shrunk(*labelled, centre=float(group.origin + middle * group.unit), spread=median)
+    return Shrunk(
+        mean=inputs.labelled(group.origin + mean * group.unit, estimates),
+        sd=inputs.labelled(np.sqrt(variance) * group.unit, estimates),
+        weight=inputs.labelled(weight, estimates),
+        centre=float(group.origin + middle * group.unit),
+        spread=median,
+    )
 
 
 def favoured_spread(
@@ -128,7 +132,7 @@ class _Group:
         inflation = tau**2 * self.precision
         weights = self.precision / (1 + inflation)
         mu_variance = 0.0 if self.centre_known else 1 / weights.sum()
-        mu = weights @ self.x * mu_variance
+        mu = float(weights @ self.x * mu_variance)
         misfit = weights @ (self.x - mu) ** 2 + np.log1p(inflation).sum()
         return mu, mu_variance, (np.log(mu_variance or 1.0) - misfit) / 2
 

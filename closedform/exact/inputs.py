@@ -27,7 +27,7 @@ def floats(name: str, value: ArrayLike) -> Floats:
         if array.dtype.kind in "cmM":
             raise TypeError(f"got {array.dtype}")
         if type(array) is not np.ndarray and np.ma.isMaskedArray(array):
-            array = array.astype(np.float64).filled(np.nan)
+            array = np.ma.filled(array.astype(np.float64), np.nan)
         return np.asarray(array, dtype=np.float64)[()]
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be real numbers ({error})") from None
@@ -48,7 +48,7 @@ def _range_check(wanted: str, low: float, high: float) -> Check:
 
     def check(name: str, value: ArrayLike) -> Floats:
         if isinstance(value, float | int) and low <= value <= high:
-            return np.float64(value)  # type: ignore[return-value]
+            return np.float64(value)
         array = floats(name, value)
         if array.size and not (low <= array.min() and array.max() <= high):
             require(name, array, (low <= array) & (array <= high), wanted)

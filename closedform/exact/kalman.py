@@ -173,7 +173,7 @@ def _run(
     y: ArrayLike, noise_sd: ArrayLike, drift_sd: ArrayLike, prior: Any, elapsed: ArrayLike
 ) -> _Run:
     inputs.require_same_order(y=y, noise_sd=noise_sd, drift_sd=drift_sd)
-    data, start = paths.series("y", y), paths.normal_prior(prior)
+    data, start = paths.series("y", y), paths.normal_prior(prior, y)
     weight, sd = paths.precision("noise_sd", noise_sd), inputs.non_negative("drift_sd", drift_sd)
     inputs.require("drift_sd", sd, sd <= 1e100, "at most 1e100")
     time = paths.durations(elapsed, data)

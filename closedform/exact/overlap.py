@@ -44,6 +44,7 @@ def posterior_unknown_noise(
             raise ValueError("window_means must vary, or the noise needs a proper prior")
         parts = data.estimate, data.information, (data.count - 1) / 2, data.scatter / 2
     elif isinstance(prior, NormalInverseGamma):
+        inputs.require_same_order(window_means=window_means, prior=prior.mean)
         mean, count, shape, scale = map(
             np.asarray, (prior.mean, prior.count, prior.shape, prior.scale)
         )
@@ -184,7 +185,8 @@ def _belief(
 ) -> Normal:
     """The prior updated by an estimate that is worth `days` independent days."""
     inputs.require_same_order(window_means=like, noise_sd=noise_sd)
-    (mean, before), weight = paths.normal_prior(prior), paths.precision("noise_sd", noise_sd)
+    mean, before = paths.normal_prior(prior, like)
+    weight = paths.precision("noise_sd", noise_sd)
     inputs.common_shape(series=estimate, noise_sd=weight, prior_mean=mean, prior_sd=before)
     after = before + days * weight
     if np.any(after == 0):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from closedform.exact import inputs
-from closedform.exact.conjugate import Normal
+from closedform.exact.conjugate import Flat, Normal
 from closedform.exact.inputs import Floats, Labelled
 
 
@@ -71,10 +71,10 @@ def precision(name: str, sd: ArrayLike) -> Floats:
     return 1 / (sd * sd)
 
 
-def normal_prior(prior: Any) -> tuple[Floats, Floats]:
-    """The mean and precision of a `Normal`, of a SciPy normal, or of None (precision 0)."""
+def normal_prior(prior: Any, data: object) -> tuple[Floats, Floats]:
+    """The mean and precision of a `Normal`, a SciPy normal, or None (precision 0), for `data`."""
     stats = sys.modules.get("scipy.stats")
-    if prior is None:
+    if prior is None or isinstance(prior, Flat):
         return np.zeros(()), np.zeros(())
     if isinstance(prior, Normal):
         mean, sd = prior.mean, prior.sd
@@ -87,6 +87,7 @@ def normal_prior(prior: Any) -> tuple[Floats, Floats]:
             "prior must be a Normal(mean, sd), a SciPy normal distribution, or None for the "
             f"diffuse prior; got {type(prior).__name__}"
         )
+    inputs.require_same_order(data=data, prior=mean)
     return inputs.finite("prior mean", mean), precision("prior sd", sd)
 
 

@@ -32,7 +32,7 @@ def summarise(means: Floats, window: int, *, with_scatter: bool = False) -> Summ
     return Summary(*parts.reshape(4, *means.shape[1:]))
 
 
-def information(days: Floats | int, window: Floats | int) -> Floats:
+def information(days: Floats | float, window: Floats | float) -> Floats:
     """k²/Σ(1/n_r), where n_r counts the days whose index is r modulo k."""
     fewest, with_one_more = np.divmod(days, window)
     return np.square(window) / (with_one_more / (fewest + 1) + (window - with_one_more) / fewest)
