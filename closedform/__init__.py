@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from closedform.checks.verify import assert_agrees as assert_agrees
+    from closedform.checks.verify import compare as compare
+    from closedform.checks.verify import diagnose as diagnose
+    from closedform.checks.verify import verify as verify
     from closedform.moments import Moments as Moments
     from closedform.pair import Pair as Pair
 
@@ -11,6 +15,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Moments": "moments",
     "Pair": "pair",
+    "assert_agrees": "checks.verify",
+    "compare": "checks.verify",
+    "diagnose": "checks.verify",
+    "verify": "checks.verify",
 }
 __all__ = list(_HOMES)
 

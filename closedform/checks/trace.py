@@ -40,6 +40,12 @@ class Trace:
         stats = {name: np.hstack([own, later.stats[name]]) for name, own in self.stats.items()}
         return Trace(self.layout, np.concatenate([self.values, later.values], axis=2), stats)
 
+    def restricted_to(self, layout: Layout) -> "Trace":
+        for name, shape in layout.shapes.items():
+            if (found := self.layout.shapes.get(name)) != shape:
+                raise ValueError(f"expected draws of {name!r} with shape {shape}; got {found}")
+        return Trace(layout, self.values[self.layout.elements(layout.shapes)], self.stats)
+
     def to_datatree(self) -> xr.DataTree:
         variables = {}
         for name, shape in self.layout.shapes.items():

@@ -1,8 +1,9 @@
 """Options and exit statuses that the commands share."""
 
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,3 +24,30 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard
 ReportDir = Annotated[
     Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write an HTML report here.")
 ]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME or FILE.py]...", help="A name, a part of names, or a file."),
+]
+
+
+def progress[T](items: Iterable[T], total: int, label: str) -> Iterable[T]:
+    """Pass `items` through, with a bar on standard error if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(
+        items, label, total=total, console=console, transient=True, disable=not console.is_terminal
+    )
+
+
+def exit_status(outcomes: Sequence[Any]) -> Status:
+    """A wrong verdict outranks a broken case, which outranks an inconclusive one."""
+    from closedform.result import Broken
+
+    verdicts = {o.verdict for o in outcomes if not isinstance(o, Broken) and not o.as_expected}
+    if verdicts - {"inconclusive"}:
+        return Status.DISAGREEMENT
+    if any(isinstance(outcome, Broken) for outcome in outcomes):
+        return Status.BAD_INPUT
+    return Status.INCONCLUSIVE if verdicts else Status.AS_EXPECTED

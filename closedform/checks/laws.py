@@ -1,0 +1,187 @@
+"""The adapter that brings every kind of claim to one protocol, over flat `points[point, element]`."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from closedform.checks.layout import Floats
+from closedform.checks.marginals import Marginals, from_distribution, from_moments
+from closedform.moments import Moments
+
+type Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """What a claim offers; None marks what it does not.
+
+    `joint` says that dependence is claimed too, as it trivially is for one element. `marginals`
+    cover consecutive runs of the elements. `correlation` is that of a Gaussian law.
+    """
+
+    source: Any
+    joint: bool
+    marginals: Sequence[Marginals] | None
+    logpdf: Callable[[Floats], Floats] | None = None
+    rvs: Callable[[int, np.random.Generator], Floats] | None = None
+    correlation: Floats | None = None
+
+
+def adapt(claim: Any, shapes: Sequence[Shape], rng: np.random.Generator) -> Law:
+    """Adapt a claim about variables of these `shapes`, or raise a ValueError that says why not."""
+    own_marginals = getattr(claim, "marginals", None)
+    inner = getattr(claim, "dist", None)
+    # A frozen SciPy distribution has a `dist` too, but it is the bare family.
+    law = inner if inner is not None and not _is_family(inner) else claim
+    if _is_family(law) or isinstance(law, type):
+        raise ValueError("expected a distribution with its parameters, such as stats.norm(0, 1)")
+    size = sum(map(math.prod, shapes))
+    kind = type(law).__name__.removesuffix("_frozen")
+    if isinstance(law, Moments):
+        return Law(law, False, [from_moments(law, _one(shapes))])
+    if kind in _VECTOR_LAWS:
+        return _vector_law(law, kind, size, rng)
+    if own_marginals is None and hasattr(law, "cdf") and len(shapes) == 1:
+        marginals = [from_distribution(law, shapes[0], rng)]
+        if size > 1 or not hasattr(law, "logpdf") or not _has_density(law):
+            return Law(law, False, marginals)
+        return Law(law, True, marginals, _density(law, shapes), _sampler(law, shapes))
+    if hasattr(law, "cdf") and own_marginals is None and _is_scipy(law):
+        _one(shapes)
+    if not (hasattr(law, "logpdf") or own_marginals is not None):
+        raise ValueError(
+            "expected a SciPy distribution, cf.Moments or an object with logpdf; "
+            f"got {type(law).__name__}"
+        )
+    if kind in ("wishart", "invwishart") and list(shapes) != [(law.dim, law.dim)]:
+        raise ValueError(f"expected a variable of shape {(law.dim, law.dim)}; got {list(shapes)}")
+    marginals_given = _given_marginals(own_marginals, shapes, rng)
+    density = _density(law, shapes) if hasattr(law, "logpdf") else None
+    sampler = _sampler(law, shapes)
+    if sampler:
+        sampler(size + 2, rng)  # a wrong shape should show before any sampling
+    return Law(law, bool(density or sampler), marginals_given, density, sampler)
+
+
+def _is_family(law: Any) -> bool:
+    return isinstance(law, stats.rv_continuous | stats.rv_discrete) and not isinstance(
+        law, stats.rv_histogram
+    )
+
+
+def _is_scipy(law: Any) -> bool:
+    return type(law).__module__.startswith("scipy.")
+
+
+def _has_density(law: Any) -> bool:
+    return not isinstance(getattr(law, "dist", None), stats.rv_discrete)
+
+
+def _one(shapes: Sequence[Shape]) -> Shape:
+    if len(shapes) != 1:
+        raise ValueError("a tuple of names needs a joint law; give each name its own marginal")
+    return shapes[0]
+
+
+_VECTOR_LAWS: dict[str, Callable[[Any], Any]] = {
+    "multivariate_normal": lambda law: stats.norm(law.mean, np.sqrt(np.diag(law.cov))),
+    "multivariate_t": lambda law: stats.t(law.df, law.loc, np.sqrt(np.diag(law.shape))),
+    "dirichlet": lambda law: stats.beta(law.alpha, law.alpha.sum() - law.alpha),
+}
+
+
+def _vector_law(law: Any, kind: str, size: int, rng: np.random.Generator) -> Law:
+    marginal = _VECTOR_LAWS[kind](law)
+    if (dimension := np.size(marginal.median())) != size:
+        raise ValueError(f"expected a law of {size} elements; got one of {dimension}")
+    correlation = None
+    if kind == "multivariate_normal":
+        correlation = law.cov / np.outer(marginal.std(), marginal.std())
+    marginals, shapes = [from_distribution(marginal, (size,), rng)], [(size,)]
+    return Law(law, True, marginals, _density(law, shapes), _sampler(law, shapes), correlation)
+
+
+def _given_marginals(
+    given: Any, shapes: Sequence[Shape], rng: np.random.Generator
+) -> list[Marginals] | None:
+    laws = given() if callable(given) else given
+    laws = list(laws) if isinstance(laws, tuple | list) else [laws]
+    if any(law is None for law in laws):
+        return None
+    size = sum(map(math.prod, shapes))
+    if len(laws) not in (len(shapes), size):
+        raise ValueError(f"expected {len(shapes)} marginals, one for each name; got {len(laws)}")
+    parts = shapes if len(laws) == len(shapes) else [()] * size
+    return [from_distribution(law, shape, rng) for law, shape in zip(laws, parts, strict=True)]
+
+
+def _density(law: Any, shapes: Sequence[Shape]) -> Callable[[Floats], Floats]:
+    """`logpdf` may take an argument for each name or one vector, and one point or many."""
+    ends = np.cumsum([0, *map(math.prod, shapes)])
+    parameters = inspect.signature(law.logpdf).parameters.values()
+    if len(shapes) > 1 and [p.kind != p.VAR_POSITIONAL for p in parameters] == [True]:
+        shapes, ends = [(int(ends[-1]),)], ends[[0, -1]]
+
+    def arguments(points: Floats) -> list[Floats]:
+        parts = np.split(points, ends[1:-1], axis=-1)
+        return [p.reshape((*points.shape[:-1], *s)) for p, s in zip(parts, shapes, strict=True)]
+
+    def at(point: Floats) -> float:
+        try:
+            return float(np.sum(law.logpdf(*(part[()] for part in arguments(point)))))
+        except (ValueError, ArithmeticError):  # how SciPy and `math` say "outside the support"
+            return -np.inf
+
+    def logpdf(points: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            values = _in_one_call(law.logpdf, arguments(points), len(points), at(points[-1]))
+            if values is None:
+                values = np.array([at(point) for point in points])
+        return np.where(np.isnan(values), -np.inf, values)
+
+    return logpdf
+
+
+def _in_one_call(
+    logpdf: Callable[..., Any], arguments: list[Floats], count: int, last: float
+) -> Floats | None:
+    """None unless `logpdf` takes many points at once, and gives for the `last` what it did alone."""
+    try:
+        values = np.asarray(logpdf(*arguments), dtype=float).reshape(count, -1).sum(axis=1)
+    except (ValueError, TypeError, IndexError, ArithmeticError):
+        return None
+    # Where it fails on a single point, it is written for many.
+    return values if last == -np.inf or np.isclose(values[-1], last, rtol=1e-9) else None
+
+
+def _sampler(
+    law: Any, shapes: Sequence[Shape]
+) -> Callable[[int, np.random.Generator], Floats] | None:
+    if not (hasattr(law, "rvs") or (hasattr(law, "sample") and _is_scipy(law))):
+        return None
+    size = sum(map(math.prod, shapes))
+    # Some frozen laws want their parameters' shape in `size`.
+    extra = np.shape(law.median()) if hasattr(law, "median") and _is_scipy(law) else ()
+
+    def rvs(count: int, rng: np.random.Generator) -> Floats:
+        if hasattr(law, "rvs"):
+            drawn = law.rvs(size=(count, *extra) if extra else count, random_state=rng)
+        else:
+            drawn = law.sample(count, rng=rng)
+        parts = [np.asarray(p, float) for p in (drawn if isinstance(drawn, tuple) else [drawn])]
+        if (
+            any(p.shape[:1] != (count,) for p in parts)
+            or sum(p.size for p in parts) != count * size
+        ):
+            raise ValueError(
+                f"expected {count} draws of shapes {list(shapes)} from its rvs; "
+                f"got {[part.shape for part in parts]}"
+            )
+        return np.hstack([part.reshape(count, -1) for part in parts])
+
+    return rvs

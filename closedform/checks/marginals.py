@@ -1,0 +1,101 @@
+"""What a claim says of each element alone. Every array here has the elements on its last axis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from closedform.checks.layout import Floats
+from closedform.moments import Moments
+
+# Past this a cdf has no digits left, and a draw so far out has made its point already.
+_MAX_SCORE = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """Means and sds are NaN where unknown or infinite. With no `cdf`, only they are claimed.
+
+    `reference_size` is finite where the law is known only through that many independent draws.
+    """
+
+    mean: Floats
+    sd: Floats
+    mean_se: Floats
+    cdf: Callable[[Floats], Floats] | None = None
+    quantiles: Callable[[Floats], Floats] | None = None
+    reference_size: float = np.inf
+
+    def scores(self, points: Floats) -> Floats:
+        """Standard Normal, whatever the tails, if `points` follow the claim."""
+        assert self.cdf is not None
+        with np.errstate(all="ignore"):
+            return ndtri(np.clip(self.cdf(points), ndtr(-_MAX_SCORE), ndtr(_MAX_SCORE)))
+
+
+def from_moments(claim: Moments, shape: tuple[int, ...]) -> Marginals:
+    sd = np.nan if claim.sd is None else claim.sd
+    mean, sd, mean_se = (_spread_over(value, shape) for value in (claim.mean, sd, claim.mean_se))
+    return Marginals(mean, sd, mean_se)
+
+
+def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Marginals:
+    """From anything with an elementwise `cdf`, in either of SciPy's two spellings."""
+    inverse = getattr(law, "ppf", None) or getattr(law, "icdf", None)
+    if inverse and np.isnan(_spread_over(inverse(0.5), shape)).any():
+        raise ValueError("its parameters are invalid (NaN, or a scale that is not positive)")
+
+    def cdf(points: Floats) -> Floats:
+        shaped = points.reshape(-1, *shape)
+        below = np.asarray(law.cdf(shaped), dtype=float)
+        if hasattr(law, "pmf") and not hasattr(law, "pdf"):
+            # A random place within each step makes a discrete law's scores Normal too.
+            below = below - rng.random(below.shape) * law.pmf(shaped)
+        return below.reshape(points.shape)
+
+    def quantiles(levels: Floats) -> Floats:
+        assert inverse is not None
+        values = inverse(levels.reshape(-1, *[1] * max(len(shape), 1)))
+        return np.broadcast_to(values, (len(levels), *(shape or (1,)))).reshape(len(levels), -1)
+
+    mean, sd = (_moment(law, names, shape) for names in _MOMENT_NAMES)
+    return Marginals(mean, sd, np.zeros_like(mean), cdf, quantiles if inverse else None)
+
+
+def from_sample(sample: Floats) -> Marginals:
+    """From `sample[draw, element]`, independent draws of the claim."""
+    size = len(sample)
+    ordered = np.sort(sample.T, axis=1)
+    levels = (np.arange(size) + 0.5) / size
+
+    def cdf(points: Floats) -> Floats:
+        pairs = zip(points.T, ordered, strict=True)
+        return np.stack([np.interp(column, known, levels) for column, known in pairs], axis=1)
+
+    def quantiles(wanted: Floats) -> Floats:
+        return np.stack([np.interp(wanted, levels, known) for known in ordered], axis=1)
+
+    sd = sample.std(axis=0)
+    return Marginals(sample.mean(axis=0), sd, sd / np.sqrt(size), cdf, quantiles, size)
+
+
+_MOMENT_NAMES = (("mean",), ("std", "standard_deviation", "sd"))
+
+
+def _moment(law: Any, names: tuple[str, ...], shape: tuple[int, ...]) -> Floats:
+    given = next((getattr(law, name) for name in names if hasattr(law, name)), np.nan)
+    with np.errstate(all="ignore"):
+        values = _spread_over(given() if callable(given) else given, shape)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _spread_over(values: Any, shape: tuple[int, ...]) -> Floats:
+    array = np.asarray(values, dtype=float)
+    try:
+        return np.broadcast_to(array.reshape(()) if array.size == 1 else array, shape).ravel()
+    except ValueError:
+        raise ValueError(
+            f"expected parameters of shape {shape}, or that broadcast to it; got {array.shape}"
+        ) from None

@@ -1,0 +1,170 @@
+"""One run of NUTS, by nutpie or by PyMC's own sampler."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow
+import pymc as pm
+
+from closedform.checks.layout import Floats
+from closedform.checks.structure import OUTPUTS, POSITION
+from closedform.checks.target import Target
+from closedform.checks.trace import Trace, as_trace
+
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "reached_max_treedepth": "maxdepth_reached",
+}
+_RECENT = 100
+# PyMC adapts from the draws alone, where nutpie uses the gradients too.
+_PYMC_EXTRA_TUNE = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`correlated` adapts to correlations too. `units` rescale the unconstrained space."""
+
+    length: int
+    tune: int
+    target_accept: float
+    correlated: bool = False
+    units: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A chain starts within `reach` of `centre`, both in the unconstrained space."""
+
+    centre: Floats
+    reach: Floats
+
+    @classmethod
+    def of(cls, target: Target) -> "Start":
+        centre = np.concatenate([value.ravel() for value in target.start], dtype=np.float64)
+        return cls(centre, np.ones_like(centre))
+
+    def point(self, seed: int | None) -> Floats:
+        rng = np.random.default_rng(seed)
+        return self.centre + self.reach * rng.uniform(-1, 1, self.centre.size)
+
+
+type Sampled = tuple[Trace, list[Start]]
+type Sampler = Callable[[Target, Run, Sequence[Start], np.random.SeedSequence], Sampled]
+
+
+class CannotStart(ValueError):
+    """NUTS found no point at which the log density and its gradient are finite."""
+
+    def __init__(self, cause: BaseException) -> None:
+        super().__init__(
+            "NUTS could not sample the model. Its log density and gradient must be finite near "
+            "the starting point: check the data against the likelihood's support, or pass "
+            f"initvals. The sampler said: {str(cause).strip().splitlines()[0]}"
+        )
+
+
+def by_nutpie(
+    target: Target, run: Run, starts: Sequence[Start], seed: np.random.SeedSequence
+) -> Sampled:
+    """Each chain is its own nutpie run, the one way to choose where each of them starts."""
+    seeds = seed.generate_state(len(starts), np.uint64).tolist()
+    program, units = target.program(run.units), 1.0 if run.units is None else run.units
+    running = [
+        launch(program, run, Start(start.centre / units, start.reach / units), chain_seed)
+        for start, chain_seed in zip(starts, seeds, strict=True)
+    ]
+    try:
+        chains = [finish(sampler, run.length)[0] for sampler in running]
+    except BaseException:
+        for sampler in running:
+            with contextlib.suppress(BaseException):  # one that failed raises its error again
+                sampler.cancel()
+        raise
+    values = np.stack([chain[OUTPUTS].T for chain in chains], axis=1)
+    stats = {name: np.stack([chain[name] for chain in chains]) for name in _STATISTICS}
+    trace = Trace(target.layout, np.ascontiguousarray(values), stats)
+    return trace, [_onward(chain[POSITION][-_RECENT:] * units) for chain in chains]
+
+
+def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> Any:
+    # A blocking call would swallow Ctrl-C and return the draws so far as if they were all.
+    return nutpie.sample(
+        dataclasses.replace(program, initial_point_func=start.point),
+        draws=run.length,
+        tune=run.tune,
+        chains=chains,
+        cores=1,
+        seed=seed,
+        target_accept=run.target_accept,
+        adaptation="low_rank" if run.correlated else "diag",
+        progress_bar=False,
+        return_raw_trace=True,
+        blocking=False,
+    )
+
+
+def finish(sampler: Any, length: int) -> list[dict[str, np.ndarray]]:
+    """Each chain's positions, outputs and statistics after tuning, by draw."""
+    try:
+        tables = sampler.wait().get_arrow_trace()
+    except BaseException as error:
+        # A panic in Rust is not an Exception, and its class cannot be imported.
+        if not isinstance(error, RuntimeError) and type(error).__name__ != "PanicException":
+            raise
+        raise CannotStart(error) from error
+    return [_columns(*chain, length) for chain in zip(*tables, strict=True)]
+
+
+def _columns(draws: Any, stats: Any, length: int) -> dict[str, np.ndarray]:
+    draws, stats = (pyarrow.record_batch(table)[-length:] for table in (draws, stats))
+    return {
+        name: draws[name].flatten().to_numpy().reshape(length, -1) for name in (POSITION, OUTPUTS)
+    } | {name: stats[own].to_numpy(zero_copy_only=False) for name, own in _STATISTICS.items()}
+
+
+def _onward(positions: Floats) -> Start:
+    """Go on from where a chain ended, so that a later round cannot lose a mode that it found."""
+    recent = positions[-_RECENT:]
+    reach = np.maximum(0.01 * recent.std(axis=0), np.spacing(np.abs(recent[-1])))
+    return Start(recent[-1].copy(), reach)
+
+
+def by_pymc(
+    target: Target, run: Run, starts: Sequence[Start], seed: np.random.SeedSequence
+) -> Sampled:
+    """The second opinion: PyMC's own NUTS, on the model just as the user wrote it."""
+    rng = np.random.default_rng(seed)
+    names = [value.name for value in target.model.value_vars]
+    try:
+        tree = pm.sample(
+            run.length,
+            tune=run.tune + _PYMC_EXTRA_TUNE,
+            chains=len(starts),
+            cores=1,
+            model=target.model,
+            nuts_sampler="pymc",
+            init="adapt_full" if run.correlated else "adapt_diag",
+            initvals=[target.point(start.point(rng.integers(2**32))) for start in starts],
+            target_accept=run.target_accept,
+            random_seed=rng,
+            idata_kwargs={"include_transformed": True},
+            compute_convergence_checks=False,
+            quiet=True,
+        )
+    except pm.exceptions.SamplingError as error:
+        raise CannotStart(error) from error
+    whole = as_trace(tree)
+    if (whole.chains, whole.length) != (len(starts), run.length):
+        raise KeyboardInterrupt  # pm.sample catches it and returns what it has
+    positions = whole.values[whole.layout.elements(names)]
+    trace = whole.restricted_to(target.layout)
+    return trace, [_onward(chain) for chain in positions.transpose(1, 2, 0)]
+
+
+SAMPLERS: dict[str, Sampler] = {"nutpie": by_nutpie, "pymc": by_pymc}

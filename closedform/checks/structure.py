@@ -1,0 +1,165 @@
+"""A model apart from its data: all that is compiled, shared by models that differ only in data."""
+
+import gc
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+from pytensor.graph.basic import equal_computations
+
+from closedform.checks import graphs
+from closedform.checks.graphs import Variable
+from closedform.checks.layout import Floats
+
+type Shapes = tuple[tuple[int, ...], ...]
+type Function = Callable[..., list[NDArray[Any]]]
+
+POSITION, OUTPUTS, DATA = "position", "outputs", "data"
+_recent: deque["Structure"] = deque(maxlen=32)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """`logp` and `outputs` as graphs of the unconstrained `values` and the `data`."""
+
+    model: pm.Model
+    values: list[Variable]
+    data: list[Variable]
+    logp: Variable
+    outputs: list[Variable]
+    digest: bytes
+    _programs: dict[tuple[Shapes, Shapes, bool], Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: pm.Model, variables: Sequence[Variable]) -> "Structure":
+        logp = model.logp()
+        outputs = [_tensor(output) for output in model.replace_rvs_by_values(variables)]
+        graph = [logp, *outputs]
+        digest = graphs.constants_digest(graph)
+        return cls(model, model.value_vars, graphs.data_of(graph), logp, outputs, digest)
+
+    def shared(self) -> "Structure":
+        """An equal structure that was compiled before, or else this one."""
+        if graphs.has_other_state([self.logp, *self.outputs]):
+            return self
+        for earlier in list(_recent):
+            if self._equals(earlier):
+                return earlier
+        _recent.append(self)
+        return self
+
+    def _equals(self, other: "Structure") -> bool:
+        own, others = [*self.values, *self.data], [*other.values, *other.data]
+        return (
+            self._outline == other._outline
+            and [variable.type for variable in own] == [variable.type for variable in others]
+            and equal_computations(
+                [self.logp, *self.outputs], [other.logp, *other.outputs], own, others
+            )
+        )
+
+    @cached_property
+    def _outline(self) -> tuple[Any, ...]:
+        return self.digest, len(self.values), len(self.outputs), self.model.check_bounds
+
+    @cached_property
+    def evaluate_outputs(self) -> Function:
+        """The outputs, from the unconstrained values and then the data."""
+        return graphs.interpreted([*self.values, *self.data], self.outputs)
+
+    @cached_property
+    def evaluate_logp(self) -> Function:
+        """What the sampler sees, from the unconstrained values and then the data."""
+        return graphs.interpreted([*self.values, *self.data], [self.logp])
+
+    @cached_property
+    def log_density(self) -> Function:
+        """The log density with no Jacobian, from the free variables and then the data.
+
+        It goes through the transforms, because one such as `ordered` narrows the support.
+        """
+        natural = {rv: rv.type() for rv in self.model.free_RVs}
+        forward = []
+        for rv, value in natural.items():
+            transform = self.model.rvs_to_transforms[rv]
+            forward.append(transform.forward(value, *rv.owner.inputs) if transform else value)
+        forward = graphs.substitute(forward, natural)
+        swaps = {v: v.type.filter_variable(f) for v, f in zip(self.values, forward, strict=True)}
+        logp = graphs.substitute([self.model.logp(jacobian=False)], swaps)
+        return graphs.interpreted([*natural.values(), *self.data], logp)
+
+    @cached_property
+    def _parts(self) -> list[Variable]:
+        return graphs.data_only_parts([self.logp, *self.outputs])
+
+    @cached_property
+    def _evaluate_parts(self) -> Function:
+        return graphs.interpreted(self.data, self._parts)
+
+    def program(
+        self, shapes: Shapes, output_shapes: Shapes, data: Sequence[Any], units: Floats | None
+    ) -> Any:
+        """A nutpie model of one flat `POSITION`, counted in `units`, that records flat `OUTPUTS`."""
+        arrays = self._evaluate_parts(*data) if self._parts else []
+        packed = graphs.pack(arrays if units is None else [*arrays, units])
+        key = shapes, output_shapes, units is not None
+        if key not in self._programs:
+            with _no_garbage_collection():
+                flat = self._flat_model(*key, packed)
+                self._programs[key] = nutpie.compile_pymc_model(flat, var_names=[OUTPUTS])
+        compiled = self._programs[key]
+        # A model may have no data, or rewrites may have removed every use of them.
+        has_data = any(variable.name == DATA for variable in compiled.shared_var_keys)
+        return compiled.with_data(**{DATA: packed}) if has_data else compiled
+
+    def _flat_model(
+        self, shapes: Shapes, output_shapes: Shapes, rescaled: bool, packed: Floats
+    ) -> pm.Model:
+        ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+        with pm.Model(model=None, check_bounds=self.model.check_bounds) as flat:
+            position = pm.Flat(POSITION, shape=(ends[-1],))
+            like = [*self._parts, position] if rescaled else self._parts
+            unpacked = graphs.unpack(pm.Data(DATA, packed), like)
+            if rescaled:
+                position = position * unpacked.pop()
+            swaps = dict(zip(self._parts, unpacked, strict=True))
+            for value, shape, (start, stop) in zip(
+                self.values, shapes, pairwise(ends), strict=True
+            ):
+                swaps[value] = _like(value, position[start:stop].reshape(shape))
+            logp, *outputs = graphs.substitute([self.logp, *self.outputs], swaps)
+            pm.Potential("logp", logp)
+            joined = pt.concatenate([output.ravel().astype("float64") for output in outputs])
+            size = sum(map(math.prod, output_shapes))
+            pm.Deterministic(OUTPUTS, pt.specify_shape(joined, (size,)))
+        return flat
+
+
+def _tensor(variable: Variable) -> Variable:
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+
+def _like(value: Variable, replacement: Variable) -> Variable:
+    return value.type.filter_variable(replacement.astype(value.dtype))
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Numba allocates millions of long-lived objects, which the collector would scan in vain."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,100 @@
+"""A PyMC model with its data, ready to sample and to evaluate."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from numpy.typing import NDArray
+from pymc.initial_point import make_initial_point_fn
+
+from closedform.checks.layout import Floats, Layout, Positions
+from closedform.checks.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`layout` lists the free variables and then the Deterministics that are recorded."""
+
+    model: pm.Model
+    structure: Structure
+    data: tuple[NDArray[Any], ...]
+    start: tuple[NDArray[Any], ...]
+    layout: Layout
+
+    @cached_property
+    def free(self) -> Positions:
+        return self.layout.elements(rv.name for rv in self.model.free_RVs)
+
+    @cached_property
+    def _unconstrained(self) -> Layout:
+        pairs = zip(self.model.value_vars, self.start, strict=True)
+        return Layout({variable.name: value.shape for variable, value in pairs})
+
+    def program(self, units: Floats | None = None) -> Any:
+        shapes = tuple(self._unconstrained.shapes.values())
+        return self.structure.program(shapes, tuple(self.layout.shapes.values()), self.data, units)
+
+    def point(self, position: Floats) -> dict[str, NDArray[Any]]:
+        """A flat unconstrained position as PyMC's dict of values."""
+        parts = zip(self._unconstrained.positions.items(), self.start, strict=True)
+        return {name: np.asarray(position[at], start.dtype) for (name, at), start in parts}
+
+    def logp(self, position: Floats) -> float:
+        """The sampler's log density at a flat unconstrained position."""
+        return float(self.structure.evaluate_logp(*self.point(position).values(), *self.data)[0])
+
+    def log_density(self, points: Floats) -> Floats:
+        """At `points[point, free element]`, with no Jacobian. NaN is outside the support."""
+        parts = [(self.layout.positions[rv.name], rv.dtype) for rv in self.model.free_RVs]
+
+        def at(point: Floats) -> float:
+            values = [np.asarray(point[positions], dtype) for positions, dtype in parts]
+            return float(self.structure.log_density(*values, *self.data)[0])
+
+        return np.array([at(point) for point in points])
+
+
+def variable_names(model: object) -> list[str]:
+    """The names that a claim may use, once `model` is known to be one that NUTS can sample."""
+    if not isinstance(model, pm.Model):
+        raise ValueError(f"expected a pm.Model; got {type(model).__name__}")
+    if not model.free_RVs:
+        raise ValueError("the model has no free variable to sample")
+    if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
+        raise ValueError(
+            f"NUTS needs continuous free variables, but {', '.join(map(repr, discrete))} is "
+            "discrete: sum it out of the model, and claim its probabilities as a Deterministic"
+        )
+    return [variable.name for variable in (*model.free_RVs, *model.deterministics)]
+
+
+def prepare(
+    model: pm.Model, recorded: Collection[str], initvals: Mapping[Any, Any] | None = None
+) -> Target:
+    """Make a target that records the free variables and the `recorded` Deterministics."""
+    variables = [*model.free_RVs, *(d for d in model.deterministics if d.name in recorded)]
+    own = Structure.of(model, variables)
+    data = tuple(variable.get_value() for variable in own.data)
+    structure = own.shared()
+    start = _start(model, initvals or {})
+    outputs = structure.evaluate_outputs(*start, *data)
+    shapes = {v.name: output.shape for v, output in zip(variables, outputs, strict=True)}
+    dims = {
+        name: given
+        for name, given in model.named_vars_to_dims.items()
+        if name in shapes and None not in given and len(set(given)) == len(shapes[name])
+    }
+    coords = {dim: ticks for dim, ticks in model.coords.items() if ticks is not None}
+    return Target(model, structure, data, start, Layout(shapes, dims, coords))
+
+
+def _start(model: pm.Model, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:
+    known = {name for rv in model.free_RVs for name in (rv.name, model.rvs_to_values[rv].name)}
+    for key in initvals:
+        if getattr(key, "name", key) not in known:
+            raise ValueError(f"initvals names {key!r}; expected one of {sorted(known)}")
+    point = make_initial_point_fn(model=model, overrides=dict(initvals))(0)
+    return tuple(np.asarray(point[value.name]) for value in model.value_vars)
