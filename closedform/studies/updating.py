@@ -1,0 +1,166 @@
+"""Studies of plain Bayesian updating, about an edge that does not change."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from closedform.exact import discount, repeated
+from closedform.exact.conjugate import Flat, KnownNoise, Normal
+from closedform.exact.inputs import Floats
+from closedform.exact.paths import Path
+from closedform.studies.simulation import Estimate, Simulator, quantity
+
+
+def covers(belief: Normal, truth: Floats | float, level: float) -> Any:
+    return np.abs(belief.mean - truth) <= repeated.half_width(level) * belief.sd
+
+
+def sequential(
+    simulator: Simulator, *, days: int = 400, prior_sd: float = 4.0, noise_sd: float = 100.0
+) -> xr.Dataset:
+    """Does the order of updating matter?
+
+    One batch, one day at a time and shuffled days all end at the same belief, up to rounding. Only
+    the route differs.
+    """
+    prior, noise = Normal(0.0, prior_sd), KnownNoise(noise_sd)
+
+    def route(y: Floats) -> Path:
+        return discount.filtered(y, discount=1, noise_sd=noise_sd, prior=prior)
+
+    def experiment(rng: np.random.Generator, runs: int) -> dict[str, Any]:
+        edge = rng.normal(0, prior_sd, runs)
+        y = rng.normal(edge, noise_sd, (days, runs))
+        batch = Normal(np.zeros(runs), prior_sd).update(noise, y)
+        ends = batch, route(y).at(-1), route(rng.permutation(y)).at(-1)
+        means = np.array([end.mean for end in ends])
+        return {
+            "error": (means - edge) ** 2,
+            "gap": np.abs(means - batch.mean),
+            "precision": [end.sd**-2 for end in ends],
+        }
+
+    seen = simulator.tally(experiment, width=days)
+    precision = prior_sd**-2 + days / noise_sd**2
+    orders = {"order": ["batch", "day by day", "shuffled"]}
+    rng = simulator.example()
+    y = rng.normal(rng.normal(0, prior_sd), noise_sd, days)
+    batch = np.full(days, prior.update(noise, y).mean)
+    routes = Estimate([batch, route(y).mean, route(rng.permutation(y)).mean])
+    return xr.Dataset(
+        {
+            "precision": quantity(
+                "Posterior precision", orders, Estimate(seen["precision"].mean), precision
+            ),
+            "rmse": quantity("RMSE of the mean", orders, seen["error"].root_mean, precision**-0.5),
+            "gap": quantity(
+                "Largest gap to the batch mean", orders, Estimate(seen["gap"].largest), 0
+            ),
+            "route": quantity(
+                "Posterior mean in one run",
+                orders | {"day": range(1, days + 1)},
+                routes,
+                curve=True,
+            ),
+        }
+    )
+
+
+def martingale(
+    simulator: Simulator,
+    *,
+    horizons: tuple[int, ...] = (25, 50, 100, 200),
+    prior_sd: float = 4.0,
+    noise_sd: float = 100.0,
+) -> xr.Dataset:
+    """Can the next change in the posterior mean be forecast?
+
+    No: its expected revision is 0, whatever its value today. The variance that the posterior loses
+    is the variance that its mean gains, so the two always add up to the prior's.
+    """
+    prior, t = Normal(0.0, prior_sd), np.array(horizons)
+    days = 2 * t.max()
+    spread = repeated.revision_sd(t, noise_sd=noise_sd, prior_sd=prior_sd)
+    left = (prior_sd**-2 + t / noise_sd**2) ** -0.5
+    revision_sd = repeated.revision_sd(t, noise_sd=noise_sd, prior_sd=left)
+
+    def experiment(rng: np.random.Generator, runs: int) -> dict[str, Any]:
+        edge = rng.normal(0, prior_sd, runs)
+        y = edge + noise_sd * rng.standard_normal((days, runs))
+        path = discount.filtered(y, discount=1, noise_sd=noise_sd, prior=prior)
+        mean = path.mean[t - 1]
+        revision = path.mean[2 * t - 1] - mean
+        return {
+            "square": mean**2,
+            "error": (mean - edge) ** 2,
+            "revision": revision,
+            "product": mean * revision / (spread * revision_sd)[:, None],
+            "total": mean**2 + path.sd[t - 1] ** 2,
+        }
+
+    seen, axes = simulator.tally(experiment, width=days), {"t": horizons}
+    return xr.Dataset(
+        {
+            "mean_sd": quantity("Sd of the mean m(t)", axes, seen["square"].root_mean, spread),
+            "posterior_sd": quantity("Sd of its error", axes, seen["error"].root_mean, left),
+            "revision": quantity("Mean revision m(2t) − m(t)", axes, seen["revision"].average, 0),
+            "correlation": quantity(
+                "Correlation of the revision with m(t)", axes, seen["product"].average, 0
+            ),
+            "total_variance": quantity(
+                "Var m(t) + posterior variance", axes, seen["total"].average, prior_sd**2
+            ),
+        }
+    )
+
+
+def intervals(
+    simulator: Simulator,
+    *,
+    days: int = 400,
+    edges: tuple[float, ...] = (0.0, 2.0, 4.0, 6.0, 8.0, 12.0, 16.0),
+    prior_sd: float = 4.0,
+    noise_sd: float = 100.0,
+    level: float = 0.95,
+) -> xr.Dataset:
+    """What does an interval's 95% mean?
+
+    A credible interval covers at its level on average over the prior: more often near the prior
+    mean, less often far from it. A confidence interval covers at that rate at every fixed edge.
+    """
+    noise = KnownNoise(noise_sd)
+
+    def experiment(rng: np.random.Generator, runs: int) -> dict[str, Any]:
+        errors = noise_sd * rng.standard_normal((days, runs))
+        priors = Normal(np.zeros(runs), prior_sd), Flat()
+
+        def covered(edge: Floats | float) -> list[Any]:
+            y = edge + errors
+            return [covers(prior.update(noise, y), edge, level) for prior in priors]
+
+        drawn = covered(rng.normal(0, prior_sd, runs))
+        return {"fixed": [covered(edge) for edge in edges], "drawn": drawn}
+
+    seen = simulator.tally(experiment, width=days, steps=len(edges) + 1)
+    credible = repeated.credible_coverage(
+        edges, n=days, noise_sd=noise_sd, prior_sd=prior_sd, level=level
+    )
+    exact = np.column_stack([credible, np.full(len(edges), level)])
+    kinds = {"interval": ["credible", "confidence"]}
+    return xr.Dataset(
+        {
+            "coverage": quantity(
+                "Coverage at a fixed edge",
+                {"edge": edges} | kinds,
+                seen["fixed"].share(exact),
+                exact,
+            ),
+            "average_coverage": quantity(
+                "Coverage with the edge drawn from the prior",
+                kinds,
+                seen["drawn"].share(level),
+                level,
+            ),
+        }
+    )
