@@ -37,7 +37,7 @@ class MultivariateNormal(Belief):
 
     def logpdf(self, *values: Any) -> Any:
         mean, root = self._parameters
-        return matrices.normal_logpdf(np.subtract(*values, mean), root)
+        return matrices.normal_logpdf(values[0] - mean, root)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
         mean, root = self._parameters
