@@ -4,7 +4,6 @@ Nothing here sees a claimed value, so when to stop cannot depend on whether the 
 """
 
 import math
-from bisect import bisect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -12,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from closedform.checks.cures import cure, needs_cure
 from closedform.checks.health import MAX_RHAT, MIN_ESS, Health, examine
-from closedform.checks.layout import Floats, Positions
+from closedform.checks.layout import Positions
 from closedform.checks.nuts import SAMPLERS, Run, Start
 from closedform.checks.target import Target
 from closedform.checks.trace import Trace
@@ -21,14 +21,9 @@ from closedform.checks.trace import Trace
 MAX_VALUES = 50_000_000
 """Draws times recorded elements. It holds a worker's memory under 2 GB."""
 
-_TARGET_ACCEPTS = (0.95, 0.99, 0.998)
 _MAX_CURES = 5
 _MAX_GROWTH = 16
 _MARGIN = 1.1
-_LOST_RHAT = 1.05
-_MAX_CORRELATED_SIZE = 500
-# nutpie's step scales stop at 1e-10 and 1e10.
-_COMFORTABLE_UNITS = 1e7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,11 +71,12 @@ def sample(
         left -= run.length
         trace = held.followed_by(fresh) if held else fresh
         health = examine(trace, claimed)
-        if _needs_cure(health):
-            cured = _cure(run, health, target, starts[0].centre) if cures < _MAX_CURES else None
-            if cured is None or left < trace.length:
+        if needs_cure(health):
+            affordable = cures < _MAX_CURES and left >= trace.length
+            if not affordable or not (cured := cure(target, run, starts, health)):
                 return trace, health
-            run, held, cures = replace(cured, length=trace.length), None, cures + 1
+            run, starts = replace(cured[0], length=trace.length), cured[1]
+            held, cures = None, cures + 1
             continue
         growth = max(_health_shortfall(health), shortfall(trace, health))
         room = min(left, most_held - trace.length)
@@ -99,51 +95,6 @@ def _most_held(target: Target, chains: int) -> int:
             f"{MAX_VALUES // (chains * 250):,}"
         )
     return most
-
-
-def _needs_cure(health: Health) -> bool:
-    """Whether these draws must be thrown away, as more like them would not help."""
-    faults = ("divergences", "stuck chains", "non-finite draws")
-    return any(health[label].status == "failed" for label in faults) or _lost(health)
-
-
-def _lost(health: Health) -> bool:
-    rhat = health["R-hat"].value
-    return rhat is None or rhat > _LOST_RHAT
-
-
-def _cure(run: Run, health: Health, target: Target, position: Floats) -> Run | None:
-    if _lost(health):
-        units = _units(target, position)
-        awkward = np.max(np.abs(np.log(units))) > math.log(_COMFORTABLE_UNITS)
-        # The first retry is plain: most often the chains were still on their way in.
-        correlated = run.tune >= 2 * Sampling.tune and position.size <= _MAX_CORRELATED_SIZE
-        tune = run.tune * 2 if run.tune < 8 * Sampling.tune else run.tune
-        run = replace(run, tune=tune, correlated=correlated, units=units if awkward else None)
-    higher = [accept for accept in _TARGET_ACCEPTS if accept > run.target_accept]
-    if health["divergences"].value and higher:
-        return replace(run, target_accept=higher[0])
-    return run if _lost(health) else None
-
-
-def _units(target: Target, position: Floats) -> Floats:
-    """For each coordinate, the power of 100 over which the log density bends by about 1."""
-    centre = target.logp(position)
-    # Far from the mass, rounding alone bends the log density by more than 1.
-    bend_sought = 1 + 1e-9 * abs(centre)
-
-    def bends(axis: int, power: int) -> bool:
-        step = np.zeros_like(position)
-        step[axis] = 100.0**power
-        bend = target.logp(position + step) + target.logp(position - step) - 2 * centre
-        return not abs(bend) < bend_sought
-
-    powers = range(-50, 50)
-    found = [
-        bisect(powers, False, key=lambda power, axis=axis: bends(axis, power))  # type: ignore[misc]
-        for axis in range(position.size)
-    ]
-    return np.array([100.0 ** powers[i] / 10 if 0 < i < len(powers) else 1.0 for i in found])
 
 
 def _health_shortfall(health: Health) -> float:
