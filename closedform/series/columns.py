@@ -1,0 +1,73 @@
+"""Which columns to fit when the user names none."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from closedform.series.cells import Shape, Word
+from closedform.series.layout import Table, listed
+
+_MEANINGS = (Word.RETURN, Word.RESULT, Word.PRICE, Word.CLOSE, Word.PERCENT)
+
+
+def is_counter(table: Table, name: str) -> bool:
+    """Row numbers, trade numbers and other identifiers."""
+    sample = table.sample(name)
+    whole = pd.Series([int(cell) for cell in sample if cell.isdecimal() and len(cell) < 19])
+    if len(whole) < 0.8 * len(sample) or any(word.is_in(name) for word in _MEANINGS):
+        return False
+    if Word.COUNTER.is_in(name) or Word.DATE.is_in(name):
+        return True
+    in_order = whole.is_monotonic_increasing or whole.is_monotonic_decreasing
+    return bool(in_order and 0 < whole.max() - whole.min() < len(table.cells))
+
+
+def candidate_columns(table: Table, taken: set[str | None]) -> list[str]:
+    """The columns of numbers that could be meant, narrowed by their names."""
+    numeric = [n for n in table.labels if n not in taken and table.shape(n) is Shape.NUMBER]
+    names = [name for name in numeric if not _is_incidental(table, name)]
+    if not names:
+        raise ValueError(
+            f"no column holds prices, returns or results; the columns are {listed(table.labels)}. "
+            "Name one with --column"
+        )
+
+    def saying(word: Word) -> list[str]:
+        return [name for name in names if table.says(name, word)]
+
+    results = [name for name in saying(Word.RESULT) if not table.says(name, Word.RUNNING)]
+    if results and not saying(Word.RETURN):
+        is_trade_list = any(saying(word) for word in (Word.PRICE, Word.RUNNING, Word.EXIT))
+        return results if is_trade_list or len(results) == 1 else names
+    closes = saying(Word.CLOSE) or saying(Word.PRICE)
+    closes = [name for name in closes if not table.says(name, Word.BAR)]
+    adjusted = [name for name in closes if table.says(name, Word.ADJUSTED)]
+    if len(saying(Word.BAR)) > 1 or (adjusted and closes == names):
+        return adjusted or closes or names
+    return names
+
+
+def _is_incidental(table: Table, name: str) -> bool:
+    """Counters, and volumes: a strategy called "Low Vol" or "Size" has negative values."""
+    if is_counter(table, name):
+        return True
+    if not table.says(name, Word.SIZE) or any(word.is_in(name) for word in _MEANINGS):
+        return False
+    sample = table.sample(name)
+    return not any(cell.startswith(("-", "(", "−")) and not cell[1:].isdigit() for cell in sample)
+
+
+def check_evident(table: Table, names: list[str], kind_of: Callable[[str], str | None]) -> None:
+    """Several columns are fitted unasked only if they are plainly of one kind."""
+    if len(names) == 1:
+        return
+    kinds = {kind_of(name) for name in names}
+    has_parts = any(
+        sum(table.says(name, word) for name in names) > (word is Word.BAR)
+        for word in (Word.BAR, Word.RUNNING)
+    ) or any("exit" in name.casefold() for name in names)
+    if len(kinds) > 1 or None in kinds or has_parts:
+        also = ", and say what it holds with --kind" if kinds == {None} else ""
+        raise ValueError(
+            f"it is not evident which column to fit: {listed(names)}. Name each with --column{also}"
+        )

@@ -1,0 +1,60 @@
+"""How far a series' rows depend on one another, and so how many independent rows they are worth."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from closedform.exact.inputs import Floats
+
+_WHITENESS_LEVEL = 0.01
+
+
+def autocorrelations(values: Floats) -> Floats:
+    centred = values - values.mean()
+    size = 1 << (2 * values.size - 1).bit_length()
+    spectrum = np.fft.rfft(centred / abs(centred).max(), size)
+    sums = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: values.size]
+    return sums / sums[0]
+
+
+def correlation_time(values: Floats) -> float:
+    """τ = 1 + 2Σρ, the number of rows that are worth one independent row.
+
+    The sum is Geyer's initial monotone sequence, as in ArviZ's ESS, whose import alone would take
+    longer than a fit. τ is never under 1, so chance cannot make an interval narrower than the
+    plain one.
+    """
+    rho = autocorrelations(values)
+    pairs = rho[:-1:2] + rho[1::2]
+    kept = np.minimum.accumulate(pairs).clip(min=0)
+    time = 2 * kept.sum() - 1
+    if time <= 1:
+        return 1.0
+    # Removing the mean lowers every autocorrelation by about τ/n.
+    lags = 4 * np.count_nonzero(kept) - 2
+    return float(time / max(1 - lags / values.size, 0.5))
+
+
+def whitened_days(windows: Floats, window: int) -> Floats:
+    """Residuals that are independent if the rows are unbroken windows of independent days.
+
+    The step between two windows is the gap between two days `window` apart, which fixes each
+    class of days (index modulo `window`) up to a constant. A day's departure from the mean of
+    the earlier days of its class is free of that constant.
+    """
+    steps = np.diff(windows)
+    days = np.pad(steps, (window, -steps.size % window)).reshape(-1, window).cumsum(axis=0)
+    earlier = np.arange(1.0, len(days))[:, None]
+    residuals = (days[1:] - days.cumsum(axis=0)[:-1] / earlier) * np.sqrt(earlier / (earlier + 1))
+    return residuals.ravel()[: steps.size]
+
+
+def is_white(residuals: Floats, window: int) -> bool:
+    """Ljung-Box tests at one lag, for dependent days, and past `window`, for a wrong window."""
+    count = residuals.size
+    if count < 4 or np.ptp(residuals) == 0:
+        return False
+    lags = np.arange(1, min(max(2 * window, 5), count // 2) + 1)
+    statistics = (
+        count * (count + 2) * np.cumsum(autocorrelations(residuals)[lags] ** 2 / (count - lags))
+    )
+    return bool(chdtrc(lags, statistics)[[0, -1]].min() > _WHITENESS_LEVEL)

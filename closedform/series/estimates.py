@@ -1,0 +1,89 @@
+"""The three closed forms that a fit can rest on: long-run, exact overlap, and discounted."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from closedform.exact import overlap
+from closedform.exact.conjugate import Normal, NormalInverseGamma
+from closedform.exact.inputs import Floats
+from closedform.series import drift
+from closedform.series.dependence import correlation_time, is_white, whitened_days
+from closedform.series.edge import Edge, joint_prior, power_posterior
+from closedform.series.results import Estimate
+
+# With fewer, the posterior of the mean has no finite sd.
+FEWEST_ROWS = 4
+
+type Posterior = Callable[..., NormalInverseGamma]
+
+
+def long_run(values: Floats, prior: Normal | None, *, most: float = math.inf) -> Estimate:
+    """The power posterior with weight n_eff/n, where n_eff is at most `most`."""
+    n_eff = max(min(values.size / correlation_time(values), most), FEWEST_ROWS)
+    weight, variance = n_eff / values.size, float(values.var(ddof=1))
+    joint = joint_prior(prior, variance)
+    return Estimate(
+        "independent" if weight == 1 else "long-run",
+        *_beliefs(partial(power_posterior, values, weight), joint),
+        n_eff=n_eff,
+        noise_sd=math.sqrt(variance / weight),
+        twin="edge-power-posterior",
+        case=dict(y=values, weight=weight, prior=joint),
+    )
+
+
+def exact_overlap(windows: Floats, window: int, prior: Normal | None) -> Estimate:
+    """NaN is a missing window. Sums need no dividing: θ is then the expected sum."""
+    posterior = partial(overlap.posterior_unknown_noise, windows, window=window)
+    diffuse = posterior(prior=None)
+    variance = diffuse.scale / diffuse.shape
+    joint = joint_prior(prior, variance)
+    return Estimate(
+        "overlap",
+        *_beliefs(posterior, joint),
+        n_eff=float(diffuse.count / window),
+        noise_sd=math.sqrt(variance),
+        twin="edge-overlap",
+        case=dict(y=windows, window=window, prior=joint),
+    )
+
+
+def days_look_independent(windows: Floats, window: int) -> bool:
+    """Judged on the unbroken runs of windows."""
+    breaks = np.flatnonzero(np.diff(np.isnan(windows))) + 1
+    runs = [run for run in np.split(windows, breaks) if run.size > 1 and not np.isnan(run[0])]
+    residuals = [whitened_days(run, window) for run in runs]
+    return bool(residuals) and is_white(np.concatenate(residuals), window)
+
+
+def _beliefs(posterior: Posterior, prior: NormalInverseGamma | None) -> tuple[Edge, Edge, float]:
+    """With the prior, without it, and the prior's share in the mean."""
+    unshrunk = Edge.marginal(posterior(prior=None))
+    if prior is None:
+        return unshrunk, unshrunk, 0.0
+    joint = posterior(prior=prior)
+    return Edge.marginal(joint), unshrunk, float(prior.count / joint.count)
+
+
+def discounted(
+    values: Floats, prior: Normal | None, discount: float, row_sd: float, time: float
+) -> Estimate:
+    """The filtered belief after the last row, with the noise widened by its correlation `time`."""
+    noise_sd = row_sd * math.sqrt(time)
+    last, unshrunk = (
+        drift.filtered(values, discount, noise_sd, start).at(-1) for start in (prior, None)
+    )
+    return Estimate(
+        "discount",
+        Edge.student(last.mean, last.sd),
+        Edge.student(unshrunk.mean, unshrunk.sd),
+        prior_weight=0.0 if prior is None else discount**values.size * (last.sd / prior.sd) ** 2,
+        n_eff=float(row_sd / unshrunk.sd) ** 2,
+        noise_sd=noise_sd,
+        twin="discount-normal",
+        case=dict(y=values, discount=discount, noise_sd=noise_sd, prior=prior),
+        discount=discount,
+    )

@@ -1,0 +1,276 @@
+"""Find the table in a grid: its names and its rows, apart from titles and footers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from closedform.series.cells import DATE, MISSING, NUMBER, SPOILT_NUMBER, Shape, Word, shape_of
+from closedform.series.sources import Grid
+
+_HEAD_ROWS = 200
+_VALUES = (Shape.NUMBER, Shape.DATE)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """`count` rows of the file, from `first` to `last`, that were left out."""
+
+    reason: str
+    count: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of text under unique names. `labels` has all that the header rows say of a column."""
+
+    cells: pd.DataFrame
+    labels: dict[str, tuple[str, ...]]
+    separator: str | None
+    is_workbook: bool = False
+    skipped: tuple[Skipped, ...] = ()
+
+    def without(self, rows: pd.Index, reason: str) -> "Table":
+        if rows.empty:
+            return self
+        return replace(
+            self, cells=self.cells.drop(rows), skipped=self.skipped + skipped(rows, reason)
+        )
+
+    def says(self, name: str, word: Word) -> bool:
+        return any(word.is_in(label) for label in self.labels[name])
+
+    def sample(self, name: str, size: int = 100) -> list[str]:
+        """Cells that are not missing, spread over the column."""
+        column = self.cells[name]
+        present = np.flatnonzero(~column.isin(MISSING))
+        return column.iloc[present[:: 1 + len(present) // size]].tolist()
+
+    def shape(self, name: str) -> Shape:
+        """The shape of most cells in a column."""
+        counts = Counter(map(shape_of, self.sample(name)))
+        return max(Shape, key=lambda shape: counts[shape])
+
+    def find(self, wanted: str, option: str) -> list[str]:
+        """The columns that a user means: by name, else by any label, in any letter case."""
+        if wanted in self.labels:
+            return [wanted]
+        key = wanted.strip().casefold()
+        found = [name for name in self.labels if name.casefold() == key] or [
+            name for name, labels in self.labels.items() if key in map(str.casefold, labels)
+        ]
+        if not found:
+            raise ValueError(f"{option} {wanted!r} is not among the columns: {listed(self.labels)}")
+        return found
+
+
+def skipped(rows: Iterable[int], reason: str) -> tuple[Skipped, ...]:
+    numbers = np.asarray(rows)
+    if not numbers.size:
+        return ()
+    return (Skipped(reason, numbers.size, int(numbers.min()), int(numbers.max())),)
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if quoted[most:] else "")
+
+
+def find_table(grid: Grid) -> Table:
+    filled = grid.cells != ""
+    if grid.names is not None:
+        labels = [(name,) if name else () for name in grid.names]
+        return _named(grid, grid.cells, labels, [])
+    cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    if cells.empty:
+        raise ValueError("the file is empty")
+    head = _Head(cells.iloc[:_HEAD_ROWS])
+    header, label_rows, start = head.split()
+    labels = _labels([head.rows[row] for row in label_rows], cells.shape[1])
+    above = [int(cells.index[row]) for row in range(start) if row != header]
+    table = _named(grid, cells.iloc[start:], labels, above)
+    names = table.cells.columns
+    if header is not None:
+        table = _check_width(table, head.rows[header])
+    numeric = [names[column] for column in head.numeric]
+    valued = [names[column] for column in head.dated] + numeric
+    return _trimmed(table, valued, numeric, None if header is None else head.rows[header])
+
+
+class _Head:
+    """The first rows of a grid, which show where the header ends and the data begin."""
+
+    def __init__(self, cells: pd.DataFrame) -> None:
+        self.numbers: list[int] = cells.index.tolist()
+        self.rows: list[list[str]] = cells.to_numpy().tolist()
+        self.shapes = [[shape_of(cell) for cell in row] for row in self.rows]
+        valued = [row for row in self.shapes if any(shape in _VALUES for shape in row)]
+        if not valued:
+            raise ValueError(f"there are no rows of numbers; row 1 holds {listed(self.rows[0], 5)}")
+        usual = [self._usual(column, len(valued)) for column in zip(*valued, strict=True)]
+        self.numeric = [column for column, shape in enumerate(usual) if shape is Shape.NUMBER]
+        self.dated = [column for column, shape in enumerate(usual) if shape is Shape.DATE][:1]
+
+    @staticmethod
+    def _usual(column: tuple[Shape, ...], rows: int) -> Shape:
+        counts = Counter(column)
+        if counts[Shape.DATE] > rows / 2:
+            return Shape.DATE
+        return Shape.NUMBER if counts[Shape.NUMBER] > counts[Shape.TEXT] else Shape.TEXT
+
+    def split(self) -> tuple[int | None, list[int], int]:
+        """Positions of the header, of all rows that label the columns, and of the first data."""
+        first = self._first_record()
+        candidates = [row for row in range(first) if self._could_name(row)]
+        if not candidates:
+            if self._counts_columns(first):
+                return first, [first], first + 1
+            return None, [], next(row for row in range(first + 1) if self._is_data(row, first))
+        header = max(candidates, key=lambda row: self._merit(row, first))
+        start = next(row for row in range(header + 1, first + 1) if self._has_value(row))
+        label_rows = list(range(header, start))
+        if header and self._is_group_row(header - 1):
+            label_rows.append(header - 1)
+        return header, label_rows, start
+
+    def _count(self, row: int, shape: Shape, columns: Iterable[int]) -> int:
+        return sum(self.shapes[row][column] is shape for column in columns)
+
+    def _has_value(self, row: int) -> bool:
+        return any(shape in _VALUES for shape in self.shapes[row]) or any(
+            re.fullmatch(SPOILT_NUMBER, self.rows[row][column]) for column in self.numeric
+        )
+
+    def _is_data(self, row: int, first: int) -> bool:
+        """Without a header, a row just like the data but for one bad cell is still data."""
+        return row == first or (self._has_value(row) and self._filled(row) >= self._filled(first))
+
+    def _filled(self, row: int) -> int:
+        return sum(map(bool, self.rows[row]))
+
+    def _first_record(self) -> int:
+        rows = range(len(self.rows))
+        records = [row for row in rows if self._is_record(row)]
+        if not records:
+            return next(row for row in rows if self._has_value(row))
+        if self.dated:
+            return records[0]
+        # Pairs such as "Account, 123" above the header look like records when there are no dates.
+        full = (
+            row for row in rows if self._count(row, Shape.TEXT, self.numeric) == len(self.numeric)
+        )
+        header = next((row for row in full if self._filled(row) > 1), -1)
+        later = [row for row in records if row > header]
+        return later[0] if len(later) > len(records) / 2 else records[0]
+
+    def _is_record(self, row: int) -> bool:
+        if not self._count(row, Shape.NUMBER, self.numeric):
+            return False
+        if self.dated:
+            return bool(self._count(row, Shape.DATE, self.dated))
+        return not self._count(row, Shape.TEXT, self.numeric)
+
+    def _could_name(self, row: int) -> bool:
+        """Whole numbers can be names, as tickers and years are; other numbers cannot."""
+        cells = [self.rows[row][column] for column in self.numeric or range(len(self.rows[row]))]
+        is_title = self._filled(row) == 1 and self.rows[row][0] and len(self.rows[row]) > 1
+        return (
+            any(cells)
+            and not is_title
+            and not self._count(row, Shape.DATE, self.dated)
+            and not any(shape_of(cell) is Shape.NUMBER and not cell.isdigit() for cell in cells)
+        )
+
+    def _counts_columns(self, row: int) -> bool:
+        """pandas names unnamed columns 0, 1, 2."""
+        cells = [cell for cell in self.rows[row] if cell]
+        return cells == [str(number) for number in range(len(cells))]
+
+    def _merit(self, row: int, first: int) -> tuple[int, ...]:
+        cells = self.rows[row]
+        words = {cell for cell in cells if shape_of(cell) is Shape.TEXT}
+        familiar = {cell for cell in words if any(word.is_in(cell) for word in Word)}
+        blank_rows_below = self.numbers[first] - self.numbers[row] - (first - row)
+        covered = sum(bool(cells[column]) for column in self.numeric)
+        return covered, len(words), -blank_rows_below, len(familiar), -row
+
+    def _is_group_row(self, row: int) -> bool:
+        adjacent = self.numbers[row] + 1 == self.numbers[row + 1]
+        return adjacent and any(self.rows[row][1:]) and not self._has_value(row)
+
+
+def _labels(rows: list[list[str]], width: int) -> list[tuple[str, ...]]:
+    return [
+        tuple(" ".join(row[column].split()) for row in rows if row[column])
+        for column in range(width)
+    ]
+
+
+def _named(
+    grid: Grid, cells: pd.DataFrame, labels: list[tuple[str, ...]], above: list[int]
+) -> Table:
+    """Name each column by its first label, then by all of them, then by position, until unique."""
+    places = [f"column {position + 1}" for position in cells.columns]
+    names = [label[0] if label else place for label, place in zip(labels, places, strict=True)]
+    joined = [" ".join(label) for label in labels]
+    placed = [f"{name} ({place})" for name, place in zip(names, places, strict=True)]
+    for longer in (joined, placed):
+        counts = Counter(names)
+        names = [old if counts[old] == 1 else new for old, new in zip(names, longer, strict=True)]
+    return Table(
+        cells.set_axis(names, axis=1),
+        dict(zip(names, labels, strict=True)),
+        grid.separator,
+        is_workbook=grid.sheet is not None,
+        skipped=skipped(above, "titles or extra headers"),
+    )
+
+
+def _check_width(table: Table, header: list[str]) -> Table:
+    """A number beyond the last name means that a separator has split a cell."""
+    if table.is_workbook:
+        return table
+    last = max(position for position, cell in enumerate(header) if cell)
+    for _, column in table.cells.iloc[:, last + 1 :].items():
+        beyond = column[column.str.fullmatch(NUMBER)]
+        if not beyond.empty:
+            raise ValueError(
+                f"row {beyond.index[0]} has more fields than the header has names: "
+                f"{beyond.iloc[0]!r} is left over. Name every column, and put quotes round "
+                "numbers that hold the separator"
+            )
+    return table
+
+
+def _trimmed(
+    table: Table, valued: list[str], numeric: list[str], header: list[str] | None
+) -> Table:
+    """Drop repeated headers, captions, footers and any later table."""
+    prose = table.cells
+    for name in valued:
+        prose = prose[~prose[name].str.fullmatch(f"(?:{NUMBER}|{DATE})")]
+    for name in numeric:
+        prose = prose[~prose[name].str.fullmatch(f"(?:{SPOILT_NUMBER})")]
+    if prose.empty or not valued:
+        return table
+    records = table.cells.index.difference(prose.index)
+    is_word = ~prose.isin(MISSING)
+    in_numbers = is_word[numeric].any(axis=1)
+    follows_record = (prose.index - 1).isin(records)
+    is_header = in_numbers & (is_word.sum(axis=1) > 1)
+    later_headers = prose.index[is_header & ~follows_record & (prose.index < records.max())]
+    if not later_headers.empty and records.min() < later_headers[0]:
+        end = records[records < later_headers[0]].max()
+        table = table.without(table.cells.index[table.cells.index > end], "another table")
+        return _trimmed(table, valued, numeric, header)
+    has_words = is_word.any(axis=1)
+    is_footer = has_words & (prose.index > records.max())
+    is_repeat = (prose == header).all(axis=1) if header else False
+    is_caption = has_words & (is_repeat | ~in_numbers) & ~is_footer
+    table = table.without(prose.index[is_caption], "captions or repeated headers")
+    return table.without(prose.index[is_footer], "footer")

@@ -1,0 +1,91 @@
+"""What a fit may be asked for, and which requests cannot go together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from closedform.exact import discount as discounting
+from closedform.exact.conjugate import Normal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of `closedform fit`, under the same names.
+
+    `prior_mean` and `prior_sd` are per row, as fractions. `overlap`, `half_life` and `discount`
+    count rows. `kelly` is the fraction of the full Kelly stake, by default a half.
+    """
+
+    prior_mean: float | None = None
+    prior_sd: float | None = None
+    overlap: int | None = None
+    half_life: float | None = None
+    discount: float | None = None
+    drift: str | None = None
+    periods_per_year: float | None = None
+    kelly: float | None = None
+    likelihood: str | None = None
+    verify: bool = False
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        self._check_range("prior_mean", -1e100, 1e100, "a finite number")
+        self._check_range("prior_sd", 1e-100, 1e100, "positive and finite")
+        self._check_range("half_life", 0.1, math.inf, "more than 0.1 rows")
+        self._check_range("discount", 0.001, 1, "over 0.001 and at most 1")
+        self._check_range("periods_per_year", 0, 1e100, "positive and finite")
+        self._check_range("kelly", 0, 1, "over 0 and at most 1")
+        check_choice("--drift", self.drift, ("auto",))
+        if self.overlap is not None and not (
+            isinstance(self.overlap, Integral) and self.overlap > 0
+        ):
+            raise ValueError(f"--overlap must be a whole number of rows; got {self.overlap!r}")
+        if self.prior_mean is not None and self.prior_sd is None:
+            raise ValueError("--prior-mean needs --prior-sd, which says how firmly it is held")
+        self._allow_one(
+            ("half_life", "discount", "drift"), "each of them sets how fast rows are forgotten"
+        )
+        self._allow_one(
+            ("overlap", "half_life", "discount", "drift"),
+            "the exact overlap posterior is for a constant edge. Without --overlap, the "
+            "dependence is still estimated and allowed for",
+        )
+        self._allow_one(
+            ("overlap", "likelihood"),
+            "the exact overlap posterior is for Normal days. Without --overlap, the dependence "
+            "is still estimated and allowed for",
+        )
+
+    @property
+    def prior(self) -> Normal | None:
+        return None if self.prior_sd is None else Normal(self.prior_mean or 0.0, self.prior_sd)
+
+    @property
+    def given_discount(self) -> float | None:
+        if self.half_life is None:
+            return self.discount
+        return float(discounting.from_half_life(self.half_life))
+
+    @property
+    def samples(self) -> bool:
+        return self.verify or self.likelihood is not None
+
+    def _check_range(self, name: str, above: float, most: float, wanted: str) -> None:
+        value = getattr(self, name)
+        if value is not None and not (isinstance(value, Real) and above < float(value) <= most):
+            raise ValueError(f"{_flag(name)} must be {wanted}; got {value!r}")
+
+    def _allow_one(self, names: Sequence[str], reason: str) -> None:
+        given = [_flag(name) for name in names if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} cannot be combined: {reason}")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise ValueError(f"{option} must be one of {', '.join(choices)}; got {value!r}")

@@ -1,0 +1,76 @@
+"""Rows that say the same thing twice."""
+
+import numpy as np
+import pandas as pd
+
+from closedform.series.cells import Word
+from closedform.series.layout import Table
+
+CHOICES = ("drop", "keep")
+_ENTRY = r"(?i:(?:entry|in|open)\b.*|.* to open)"
+_EXIT = r"(?i:(?:exit|out|close)\b.*|.* to close)"
+_FEWEST_PAIRS = 4
+
+
+def repeated_rows(
+    table: Table, values: pd.DataFrame, dates: pd.Series | None, *, are_prices: bool
+) -> tuple[pd.Index, str]:
+    """The rows that a later row repeats, and the sign that gave them away."""
+    present = values.dropna(how="all")
+    if not are_prices:
+        entries = _entry_rows(table).intersection(present.index)
+        if 0 < len(entries) < len(present):
+            return entries, "is the entry row of a trade that also has an exit row"
+        for name in _identifiers(table, values):
+            rows = _duplicates(present, table.cells[name][table.cells[name] != ""])
+            if not rows.empty:
+                return rows, f"has the same {name!r} and value as another row"
+    if dates is not None and not dates.is_unique:
+        # Two trades may well share a day and a result, so other columns must match too.
+        same = present if are_prices else table.cells.loc[present.index]
+        rows = _duplicates(same, dates)
+        if not rows.empty:
+            return rows, "has the same date and values as another row"
+    if are_prices:
+        return present.index[:0], ""
+    return _doubled(present.iloc[:, 0].dropna()), "holds a value that comes twice, as nearly all do"
+
+
+def _entry_rows(table: Table) -> pd.Index:
+    for name, column in table.cells.items():
+        head = column.iloc[:200]
+        if min(head.str.fullmatch(side).mean() for side in (_ENTRY, _EXIT)) > 0.25:
+            return column.index[table.cells[name].str.fullmatch(_ENTRY)]
+    return table.cells.index[:0]
+
+
+def _identifiers(table: Table, values: pd.DataFrame) -> list[str]:
+    """Columns such as a trade number: named so, and with few rows to each value."""
+    return [
+        name
+        for name, column in table.cells.items()
+        if name not in values
+        and Word.COUNTER.is_in(name)
+        and not Word.DATE.is_in(name)
+        and not Word.SIZE.is_in(name)
+        and column.nunique() >= len(column) / 3
+    ]
+
+
+def _duplicates(rows: pd.DataFrame, key: pd.Series) -> pd.Index:
+    keyed = pd.concat([rows, key], axis=1, join="inner", ignore_index=True)
+    return keyed.index[keyed.duplicated(keep="last")]
+
+
+def _doubled(values: pd.Series) -> pd.Index:
+    """Rounding makes values collide, but by chance at most 37% of them come exactly twice."""
+    numbers = values.to_numpy()
+    counts = np.unique(numbers, return_counts=True)[1]
+    pairs = np.sum(counts == 2)
+    alike = numbers[:-1:2] == numbers[1::2]
+    changes = np.sum(numbers[1:-1:2] != numbers[2::2])
+    if (pairs >= _FEWEST_PAIRS and 2 * pairs >= 0.8 * numbers.size) or (
+        changes >= 2 * _FEWEST_PAIRS and alike.all()
+    ):
+        return values.index[values.groupby(numbers).cumcount(ascending=False) % 2 == 1]
+    return values.index[:0]
