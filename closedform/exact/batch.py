@@ -1,7 +1,7 @@
 """A batch of weighted observations, checked and ready to be summed."""
 
+import math
 import sys
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +29,7 @@ POSITIVE = Support("positive", sys.float_info.min)
 COUNTS = Support("whole numbers, 0 or more", 0.0, whole=True)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Batch:
+class Batch(NamedTuple):
     """Observations along axis 0. A missing one has weight 0, and 1 in place of its value."""
 
     values: Floats
@@ -40,6 +39,8 @@ class Batch:
     def total(self, values: Any, factor: Any) -> Any:
         """Σ weight × values × factor over time, where either may be the same at every step."""
         if self._varies(factor):
+            if values is factor and self.weights is None and values.ndim == 1:
+                return values @ values
             values, factor = values * factor, 1.0
         if not self._varies(values):
             count = len(self.values) if self.weights is None else _sum(self.weights)
@@ -73,11 +74,10 @@ def read(
         raise ValueError(f"data must have one observation a row; got shape {values.shape}")
     shape = values.shape[:1] if rows else values.shape
     powers = _powers(weights, discount, shape)
-    with np.errstate(invalid="ignore", over="ignore"):
-        plain_sum = _sum(values)
+    plain_sum = _sum(values)
     if support is not REAL:
         _check_support(values, support, getattr(data, "dtype", None))
-    if np.isfinite(plain_sum).all():
+    if math.isfinite(plain_sum.sum() if plain_sum.ndim else plain_sum):
         return Batch(values, powers, plain_sum)
     missing = np.isnan(inputs.observations("data", values))
     absent = missing.all(axis=1) if rows else missing
@@ -112,13 +112,15 @@ def _check_support(values: Floats, support: Support, dtype: object) -> None:
     # Every comparison is so worded that NaN, a missing value, passes it.
     if not values.min() >= low:
         inputs.require("data", values, ~(values < low), wanted)
-    if high is not _HUGE:
+    if high is not _HUGE and not values.max() <= np.min(high):
         inputs.require("data", values, ~(values > high), wanted)
     if whole and getattr(dtype, "kind", "f") not in "biu":
         inputs.require("data", values, ~(np.floor(values) < values), wanted)
 
 
 def _sum(values: Floats) -> Any:
+    if len(values) == 1:
+        return values[0]
     if values.ndim > 1 and len(values) > _LONG:
         values = np.asfortranarray(values)
     return np.add.reduce(values)

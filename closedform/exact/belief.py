@@ -33,6 +33,7 @@ class Likelihood:
     _support = batch.REAL
     _rows: ClassVar[bool] = False  # whether one observation is a vector
     _known: dict[str, Any] = {}  # noqa: RUF012 (replaced, never changed)
+    _labelled: dict[str, Any] = {}  # noqa: RUF012 (those of `_known` that came from pandas)
     _elementwise = True  # whether `_terms` can take one number as it is
 
     def __repr__(self) -> str:
@@ -43,12 +44,16 @@ class Likelihood:
         known = _own(check(name, value))
         self._known = {**self._known, name: known}
         self._elementwise = self._elementwise and type(known) is float
+        if hasattr(value, "axes"):
+            self._labelled = {**self._labelled, name: value}
         return known
 
     def _read(self, data: ArrayLike, weights: ArrayLike | None, discount: float) -> Batch:
         seen = batch.read(data, self._support, weights, discount, rows=self._rows)
         if not self._elementwise:
             self._check(seen)
+        if hasattr(data, "axes"):
+            _check_order(data, weights, self._labelled)
         return seen
 
     def _check(self, seen: Batch) -> None:
@@ -110,19 +115,24 @@ class Belief:
             # One valid number needs no arrays. All else, errors too, takes the general road.
             try:
                 _, low, high, whole = likelihood._support
-                plain = likelihood._elementwise and likelihood._family is type(self)
-            except AttributeError:
-                plain = False
-            if plain and low <= data <= high and not (whole and data % 1):
-                posterior = _new(type(self))
-                posterior._parameters = self._absorb(self._parameters, likelihood._terms(data, mul))
-                posterior._labels = self._labels
-                return posterior
+                if (
+                    likelihood._elementwise
+                    and likelihood._family is type(self)
+                    and low <= data <= high
+                    and not (whole and data % 1)
+                ):
+                    summary = likelihood._terms(data, mul)
+                    posterior = _new(type(self))
+                    posterior._parameters = self._absorb(self._parameters, summary)
+                    posterior._labels = self._labels
+                    return posterior
+            except (AttributeError, TypeError):  # not a likelihood
+                pass
         if discount != 1.0:
             discount = inputs.single("discount", discount, inputs.fraction)
-        seen = self._read(likelihood, data, weights, discount)
-        power = max(discount ** len(seen.values), sys.float_info.min)
         with np.errstate(all="ignore"):  # what goes wrong is named when the result is checked
+            seen = self._read(likelihood, data, weights, discount)
+            power = max(discount ** len(seen.values), sys.float_info.min)
             return self._updated(likelihood, seen, power, self._labels_after(likelihood, data))
 
     def discount(self, discount: float) -> Self:
@@ -140,7 +150,8 @@ class Belief:
         self, likelihood: Likelihood, data: ArrayLike, *, weights: ArrayLike | None = None
     ) -> Labelled:
         """log p(data) with this belief as the prior: log ∫ prior × Π likelihood^weight."""
-        evidence = self._evidence(likelihood, self._read(likelihood, data, weights, 1.0))
+        with np.errstate(all="ignore"):
+            evidence = self._evidence(likelihood, self._read(likelihood, data, weights, 1.0))
         return _shown(_own(evidence), self._labels_after(likelihood, data))
 
     def predictive(self, likelihood: Likelihood) -> Any:
@@ -223,7 +234,7 @@ class Belief:
             parameters = tuple([_bare(check(name, value)) for (name, check), value in checks])
         except ValueError as error:
             raise ValueError(f"the result is not a proper {cls.__name__}: {error}") from None
-        if cls._batched and any(type(value) is not float for value in parameters):
+        if cls._batched and np.ndarray in map(type, parameters):
             parameters = tuple(np.broadcast_arrays(*parameters))
         belief = _new(cls)
         belief._parameters, belief._labels = parameters, labels
@@ -275,6 +286,13 @@ def _check_series(data: tuple[int, ...], beliefs: tuple[int, ...]) -> None:
             f"data must have time on axis 0, then the beliefs' shape {beliefs}; got {data}. "
             "Use data[None] for one observation each, or data[:, None] to share a series"
         )
+
+
+def _check_order(data: Any, weights: Any, known: dict[str, Any]) -> None:
+    """pandas inputs are matched by position, so the same labels in another order are refused."""
+    inputs.require_same_order(data=data, **known)
+    # A single column of weights runs down the rows.
+    inputs.require_same_order(data=data.T if np.ndim(weights) == 1 else data, weights=weights)
 
 
 def _bare(value: Any) -> Any:

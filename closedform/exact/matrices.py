@@ -44,18 +44,36 @@ def least_squares(
 ) -> tuple[Floats, Floats, float]:
     """Minimise |root (θ − mean)|² + |targets − design θ|².
 
-    Returns the best θ, a root of the new precision, and the minimum. One QR factorisation gives
-    all three without forming designᵀ design, which would square the condition number.
+    Returns the best θ, a root of the new precision, and the minimum. One triangular factor of the
+    stacked rows gives all three.
     """
-    size, rows = len(mean), len(design)
+    size = len(mean)
     check_columns("the design or data", design, size, "mean")
-    stacked = np.zeros((size + rows + 1, size + 1), order="F")  # the spare row is for no data
-    stacked[:size, :size] = root
-    stacked[size:-1, :size] = design
-    stacked[size:-1, size] = targets - design @ mean
-    upper = scipy.linalg.qr(stacked, overwrite_a=True, mode="raw", check_finite=False)[1]
+    residuals = targets - design @ mean
+    upper = _factor_of_squares(root, design, residuals)
+    if upper is None:
+        stacked = np.zeros((size + len(design) + 1, size + 1), order="F")  # a spare row for no data
+        stacked[:size, :size] = root
+        stacked[size:-1, :size] = design
+        stacked[size:-1, size] = residuals
+        upper = np.linalg.qr(stacked, mode="r")
     root = upper[:size, :size]
     return mean + np.linalg.solve(root, upper[:size, size]), root, upper[size, size] ** 2
+
+
+def _factor_of_squares(root: Floats, design: Floats, residuals: Floats) -> Floats | None:
+    """The factor from sums of squares, far quicker than QR; None if they would lose digits."""
+    if len(design) < 200:
+        return None
+    cross = residuals @ design
+    squares = np.block(
+        [[root.T @ root + design.T @ design, cross[:, None]], [cross, residuals @ residuals]]
+    )
+    spread = np.sqrt(np.diag(squares))
+    correlation = squares / np.outer(spread, spread)
+    if not np.isfinite(correlation).all() or np.linalg.eigvalsh(correlation)[0] < 1e-3:
+        return None
+    return np.linalg.cholesky(squares, upper=True)
 
 
 def log_determinant(triangular: Floats) -> Any:

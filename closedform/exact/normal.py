@@ -1,6 +1,5 @@
 """Beliefs about the mean and the variance of Normal or log-normal observations."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,15 +9,10 @@ from numpy.typing import ArrayLike
 from closedform.exact import batch, inputs
 from closedform.exact.batch import Batch
 from closedform.exact.belief import Belief, Law, Likelihood, Numbers, Total, faded, parameter
-from closedform.exact.inputs import Floats
 from closedform.exact.laws import Exponentiated
 
-
-def _squarable(name: str, value: ArrayLike) -> Floats:
-    """A standard deviation whose square and precision are both floats."""
-    sd = inputs.positive(name, value)
-    inputs.require(name, sd, (sd >= 1e-150) & (sd <= 1e150), "between 1e-150 and 1e150")
-    return sd
+# Past these limits a variance or a precision is not a float.
+_squarable = inputs.between(1e-150, 1e150, "positive, from 1e-150 to 1e150")
 
 
 class Normal(Belief):
@@ -34,9 +28,9 @@ class Normal(Belief):
     @staticmethod
     def _absorb(parameters: Numbers, summary: Numbers) -> Numbers:
         (mean, sd), (information, weighted_sum) = parameters, summary
-        prior = sd**-2.0
-        precision = prior + information
-        return (prior * mean + weighted_sum) / precision, precision**-0.5
+        prior = 1.0 / (sd * sd)
+        variance = 1.0 / (prior + information)
+        return (prior * mean + weighted_sum) * variance, variance**0.5
 
     @staticmethod
     def _power(parameters: Numbers, power: float) -> Numbers:
@@ -79,7 +73,7 @@ class KnownNoise(Likelihood):
 
     def __init__(self, sd: ArrayLike) -> None:
         self._sd = self._knows("sd", sd, _squarable)
-        self._precision = self._sd**-2.0
+        self._precision = 1.0 / (self._sd * self._sd)
 
     def _terms(self, x: Any, total: Total) -> Numbers:
         return total(1.0, self._precision), total(x, self._precision)
@@ -221,13 +215,14 @@ class LogNormal(Likelihood):
     def __init__(self, logs: KnownNoise | KnownMean | UnknownNoise) -> None:
         if not isinstance(logs, KnownNoise | KnownMean | UnknownNoise):
             raise ValueError(f"logs must be KnownNoise, KnownMean or UnknownNoise; got {logs!r}")
-        self._logs, self._family, self._known = logs, logs._family, logs._known
+        self._logs, self._family = logs, logs._family
+        self._known, self._labelled = logs._known, logs._labelled
 
     def __repr__(self) -> str:
         return f"LogNormal({self._logs!r})"
 
     def _summary(self, seen: Batch) -> Numbers:
-        return self._logs._summary(replace(seen, values=np.log(seen.values), plain_sum=None))
+        return self._logs._summary(seen._replace(values=np.log(seen.values), plain_sum=None))
 
     def _log_density(self, x: Any, *unknown: Any) -> Any:
         logs = np.log(x)

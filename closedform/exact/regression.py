@@ -86,7 +86,7 @@ class _Linear(Likelihood):
     _elementwise = False
 
     def __init__(self, design: ArrayLike) -> None:
-        self._design = inputs.finite("design", design).copy()
+        self._design = inputs.finite("design", design)
         if self._design.ndim not in (1, 2):
             raise ValueError(f"design must be a matrix or one row; got {self._design.shape}")
         self._known = {"design": self._design}
