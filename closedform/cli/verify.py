@@ -2,11 +2,13 @@
 
 import contextlib
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from closedform.cli.common import Jobs, Json, Names, Seed, exit_status, progress
+from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, exit_status, progress
+from closedform.cli.report import announce
 
 
 def command(
@@ -18,6 +20,19 @@ def command(
         str | None, typer.Option(help="nutpie (the default), or pymc for a second opinion.")
     ] = None,
     max_draws: Annotated[int | None, typer.Option(help="The limit on a case's draws.")] = None,
+    report: ReportDir = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Save draws and results here as netCDF."),
+    ] = None,
+    markdown: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Write the table here as README.md."),
+    ] = None,
+    figure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PAIR", help="Draw this pair in the Markdown report. Repeatable."),
+    ] = None,
 ) -> None:
     """Check closed forms against NUTS: the catalogue, some of its pairs, or your own."""
     from closedform.catalogue import locate
@@ -27,6 +42,7 @@ def command(
     from closedform.provenance import resolve_seed
     from closedform.reporting import table
     from closedform.reporting.json import document
+    from closedform.reporting.outputs import Outputs
 
     given = {"sampler": sampler, "max_draws": max_draws}
     options = {name: value for name, value in given.items() if value is not None}
@@ -35,10 +51,15 @@ def command(
     with contextlib.redirect_stdout(sys.stderr):
         pairs = locate(names or [], Pair)
     order = [f"{pair.name}/{case}" for _, pair in pairs for case in pair.cases]
-    running = progress(verify_batch(pairs, seed, options, jobs), len(order), "Verifying")
+    outputs = Outputs(seed, options, names or [], report, save, markdown, figure or [])
+    outputs.prepare(pairs)
+    on_pair = outputs.write_pair if report or save or markdown else None
+    running = progress(verify_batch(pairs, seed, options, jobs, on_pair), len(order), "Verifying")
     outcomes = sorted(running, key=lambda outcome: order.index(outcome.name))
     if json:
         print(document(seed, results=[table.as_record(outcome) for outcome in outcomes]))
     else:
         print(table.as_text(outcomes, seed))
+    for path in outputs.finish(pairs, outcomes):
+        announce(path)
     raise typer.Exit(exit_status(outcomes))

@@ -76,7 +76,11 @@ def new_figure(
 ) -> tuple[Figure, Any]:
     """A figure of `size` inches and its axes. `options` go to `Figure.subplots`."""
     figure = Figure(figsize=size, layout="constrained")
-    return figure, figure.subplots(rows, columns, **options)
+    grid = figure.subplots(rows, columns, **options)
+    for axes in figure.axes:
+        # Matplotlib allows for short tick labels, and those like -0.00025 would run together.
+        axes.locator_params(axis="x", nbins=max(round(1.2 * size[0] / columns), 3))
+    return figure, grid
 
 
 def label(text: object, *, longest: int = 36) -> str:

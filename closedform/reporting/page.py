@@ -170,6 +170,14 @@ def format_number(value: float | None) -> str:
     return f"{value:#.4g}" if value else "0"
 
 
+def format_beside(value: float, scale: float) -> Number:
+    """With figures enough to show a hundredth of `scale`, however far from 0 the value lies."""
+    if not (0 < scale < abs(value) / 10 < math.inf):
+        return Number(format_number(value))
+    figures = math.floor(math.log10(abs(value))) - math.floor(math.log10(scale)) + 3
+    return Number(f"{value:#,.{min(figures, 16)}g}".rstrip("."))
+
+
 def _cell(value: Cell) -> Cell:
     if value is None or isinstance(value, int | float | np.number):
         return Number(format_number(value))
