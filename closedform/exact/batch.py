@@ -24,7 +24,8 @@ class Support(NamedTuple):
     whole: bool = False
 
 
-REAL = Support("finite", -_HUGE)
+# Larger values are taken too, but only after a check that their squares have not overflowed.
+REAL = Support("finite", -1e150, 1e150)
 POSITIVE = Support("positive", sys.float_info.min)
 COUNTS = Support("whole numbers, 0 or more", 0.0, whole=True)
 

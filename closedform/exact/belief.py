@@ -23,6 +23,7 @@ type Law = tuple[Any, Numbers]
 type Total = Callable[[Any, Any], Any]
 
 _NUMBER = (float, int)
+_NO_DISCOUNT = 1.0
 _new = object.__new__
 
 
@@ -103,7 +104,7 @@ class Belief:
         data: ArrayLike,
         *,
         weights: ArrayLike | None = None,
-        discount: float = 1.0,
+        discount: float = _NO_DISCOUNT,
     ) -> Any:
         """The posterior after `data`: one observation, or many along axis 0. NaN is missing.
 
@@ -111,7 +112,7 @@ class Belief:
         raised to the power λ before each observation, missing or not, so that of n observations
         the i-th has weight λ^(n − i) and the prior has weight λ^n.
         """
-        if isinstance(data, _NUMBER) and weights is None and discount == 1.0:
+        if isinstance(data, _NUMBER) and weights is None and discount is _NO_DISCOUNT:
             # One valid number needs no arrays. All else, errors too, takes the general road.
             try:
                 _, low, high, whole = likelihood._support
@@ -128,7 +129,7 @@ class Belief:
                     return posterior
             except (AttributeError, TypeError):  # not a likelihood
                 pass
-        if discount != 1.0:
+        if discount is not _NO_DISCOUNT:
             discount = inputs.single("discount", discount, inputs.fraction)
         with np.errstate(all="ignore"):  # what goes wrong is named when the result is checked
             seen = self._read(likelihood, data, weights, discount)

@@ -44,6 +44,8 @@ REFUSED = [
     ("weights has length 3", lambda: NORMAL.update(NOISE, [1, 2], weights=[1, 1, 1])),
     ("discount must be in", lambda: NORMAL.update(NOISE, 1, discount=1.1)),
     ("discount must be in", lambda: NORMAL.discount(0)),
+    ("discount must be one number", lambda: NORMAL.update(NOISE, 1, discount=np.ones(2))),
+    ("scale must be", lambda: cj.InverseGamma(1, 1).update(cj.KnownMean(0), 1e200)),
     ("exposure must broadcast", lambda: GAMMA.update(cj.Poisson([1, 2]), [1, 2, 3])),
     ("exposure must broadcast", lambda: GAMMA.update(cj.Poisson([1, 2]), 1)),
     ("needs a belief of the family Gamma", lambda: BETA.update(cj.Poisson(), 1)),
