@@ -36,7 +36,9 @@ def belief_through_time(one: SeriesFit, *, hindsight: bool) -> Figure:
     settled = known[known["sd"] <= 3 * known["sd"].iloc[-1]]
     axes.set_ylim(*_padded(settled["low"].min(), settled["high"].max()))
     axes.margins(x=0)
-    axes.set_title("Smoothed: in hindsight" if hindsight else "Filtered: known at the time")
+    axes.set_title(
+        "Smoothed: in hindsight" if hindsight else "Filtered: known at the time", loc="left"
+    )
     axes.set_ylabel("edge per row")
     _in_units(axes.yaxis, one.kind)
     if isinstance(path.index, pd.DatetimeIndex):
@@ -49,7 +51,9 @@ def belief_through_time(one: SeriesFit, *, hindsight: bool) -> Figure:
 @styled
 def prior_and_posterior(one: SeriesFit) -> Figure:
     figure, axes = new_figure(size=(SMALL[0], WIDE[1]))
-    curves = [("posterior", one.edge, BLUE, "-"), ("naive", one.naive, GREY, ":")]
+    curves = [("posterior", one.edge, BLUE, "-")]
+    if one.naive_differs:
+        curves.append(("naive", one.naive, GREY, ":"))
     if one.prior is not None:
         curves += [
             ("prior", one.prior, ORANGE, "--"),
@@ -66,7 +70,7 @@ def prior_and_posterior(one: SeriesFit) -> Figure:
     axes.fill_between(grid, one.edge.density(grid), color=BLUE, alpha=0.15, linewidth=0)
     axes.set(xlabel="edge per row", yticks=[], ylim=(0, None))
     axes.spines["left"].set_visible(False)
-    _in_units(axes.xaxis, one.kind, ticks=4)
+    _in_units(axes.xaxis, one.kind, ticks=5)
     figure.legend(loc="outside upper center", ncols=2 if one.prior else 3, columnspacing=1)
     return figure
 
@@ -90,7 +94,7 @@ def side_by_side(comparison: Comparison, series: tuple[SeriesFit, ...], most: in
     means.axvline(0, color=BLACK, linewidth=0.6)
     means.set_yticks(rows, [label(one.name, longest=26) for _, one in ranked])
     means.set_xlabel("edge per row, with its 95% interval")
-    _in_units(means.xaxis, series[0].kind, ticks=5)
+    _in_units(means.xaxis, series[0].kind, ticks=7)
     chances.barh(rows, [standing.prob_best for standing, _ in ranked], height=0.55, color=BLUE)
     chances.set_xlabel("P(best)")
     _in_units(chances.xaxis, "returns", ticks=3)

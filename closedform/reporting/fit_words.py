@@ -1,11 +1,12 @@
 """The sentences and tables of a fit, which the terminal and the page share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from closedform.series.drift import LEAST_LOG_RATIO
 from closedform.series.edge import Edge
 from closedform.series.layout import Skipped, listed
 from closedform.series.reading import Reading, label
@@ -17,8 +18,6 @@ _KINDS = {
     "percent": "percentages",
     "pnl": "results in their own units",
 }
-# A smaller difference from the naive interval is within the noise of measuring it.
-_NOTICEABLE = 1.02
 EDGE_HEADER = ("mean", "sd", "95% interval", "P(edge > 0)")
 
 type Row = tuple[str, ...]
@@ -29,7 +28,7 @@ class Grid:
     """A table of formatted cells. Its first column holds labels and the others numbers."""
 
     header: Row
-    rows: list[Row]
+    rows: Sequence[Row]
 
 
 def amount(value: float, spread: float, kind: str) -> str:
@@ -110,12 +109,11 @@ def beliefs(one: SeriesFit) -> Grid:
         periods = f"{one.periods_per_year:,.1f}".removesuffix(".0")
         over = f"/{one.options.overlap}" if one.options.overlap else ""
         rows.append((f"a year (x {periods}{over})", *edge_cells(one.annual, one.kind)))
-    differs = not 1 / _NOTICEABLE < one.widening < _NOTICEABLE
     others = {
         "conjugate, per row": one.refit and estimate.edge,
         "without the prior": one.options.prior and estimate.unshrunk,
         "exact overlap, rejected": one.exact_overlap,
-        "naive, per row": one.naive if differs or one.forgetting else None,
+        "naive, per row": one.naive if one.naive_differs else None,
     }
     rows += [(name, *edge_cells(edge, one.kind, one.sd)) for name, edge in others.items() if edge]
     return Grid(("", *EDGE_HEADER), rows)
@@ -163,7 +161,7 @@ def _drift(one: SeriesFit) -> Iterator[str]:
             verdict = "support forgetting" if support.supported else "do not support forgetting"
             yield (
                 f"The data {verdict}: the best drift raises the log likelihood by "
-                f"{support.log_ratio:z.1f}, and it takes more than 2."
+                f"{support.log_ratio:z.1f} (the threshold is {LEAST_LOG_RATIO:g})."
             )
     if (rate := one.forgetting) is not None:
         yield (
@@ -231,7 +229,7 @@ def standings(comparison: Comparison, series: tuple[SeriesFit, ...]) -> Grid:
 
 def about_standings(comparison: Comparison, series: tuple[SeriesFit, ...]) -> list[str]:
     shrinking = {
-        "prior": "The means are shrunk together towards the prior.",
+        "prior": "The means are shrunk towards the prior.",
         "common mean": "The means are shrunk towards their common mean.",
         None: "Two series are too few to shrink towards each other.",
     }[comparison.towards]

@@ -1,5 +1,6 @@
 """Which columns to fit when the user names none."""
 
+import re
 from collections.abc import Callable
 
 import pandas as pd
@@ -32,6 +33,9 @@ def candidate_columns(table: Table, taken: set[str | None]) -> list[str]:
             "Name one with --column"
         )
 
+    if all(_has_losses(table, name) for name in names) and _are_fractions(table, names):
+        return names  # strategies, whatever they are called
+
     def saying(word: Word) -> list[str]:
         return [name for name in names if table.says(name, word)]
 
@@ -53,8 +57,17 @@ def _is_incidental(table: Table, name: str) -> bool:
         return True
     if not table.says(name, Word.SIZE) or any(word.is_in(name) for word in _MEANINGS):
         return False
-    sample = table.sample(name)
-    return not any(cell.startswith(("-", "(", "−")) and not cell[1:].isdigit() for cell in sample)
+    return not _has_losses(table, name)
+
+
+def _has_losses(table: Table, name: str) -> bool:
+    """Negative whole numbers do not count, being as likely a quantity sold."""
+    return any(cell[0] in "-(−" and not cell[1:].isdigit() for cell in table.sample(name))
+
+
+def _are_fractions(table: Table, names: list[str]) -> bool:
+    cells = [cell for name in names for cell in table.sample(name)]
+    return sum(bool(re.match(r"\D?0[.,]|.*%", cell)) for cell in cells) > 0.9 * len(cells)
 
 
 def check_evident(table: Table, names: list[str], kind_of: Callable[[str], str | None]) -> None:
@@ -62,11 +75,15 @@ def check_evident(table: Table, names: list[str], kind_of: Callable[[str], str |
     if len(names) == 1:
         return
     kinds = {kind_of(name) for name in names}
-    has_parts = any(
-        sum(table.says(name, word) for name in names) > (word is Word.BAR)
-        for word in (Word.BAR, Word.RUNNING)
-    ) or any("exit" in name.casefold() for name in names)
-    if len(kinds) > 1 or None in kinds or has_parts:
+    has_parts = "prices" in kinds and any(
+        table.says(name, Word.BAR) or "exit" in name.casefold() for name in names
+    )
+    if (
+        len(kinds) > 1
+        or None in kinds
+        or has_parts
+        or any(table.says(n, Word.RUNNING) for n in names)
+    ):
         also = ", and say what it holds with --kind" if kinds == {None} else ""
         raise ValueError(
             f"it is not evident which column to fit: {listed(names)}. Name each with --column{also}"

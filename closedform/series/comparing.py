@@ -7,7 +7,6 @@ import pandas as pd
 import scipy
 
 from closedform.exact import decisions
-from closedform.exact.conjugate import Normal
 from closedform.exact.inputs import Floats
 from closedform.series.edge import Edge
 from closedform.series.options import Options
@@ -44,11 +43,12 @@ def compare(returns: pd.DataFrame, series: Sequence[SeriesFit], options: Options
     present = returns.notna().to_numpy()
     noise = _noise_correlation(returns, present, series)
     errors = _valid(noise * _shared_weight(present, series))
-    # Under drift the prior has faded, and is already in each belief for what it is still worth.
-    prior = None if any(one.forgetting for one in series) else options.prior
-    edges = [one.estimate.edge if prior is None else one.estimate.unshrunk for one in series]
-    means, sds = np.array([(edge.mean, edge.sd) for edge in edges]).T
-    means, covariance = shrink_jointly(means, errors * np.outer(sds, sds), prior)
+    means, sds = np.array([(one.estimate.edge.mean, one.estimate.edge.sd) for one in series]).T
+    covariance = errors * np.outer(sds, sds)
+    # A prior has shrunk each belief already, unless it has faded under drift.
+    has_prior = options.prior is not None and not any(one.forgetting for one in series)
+    if not has_prior:
+        means, covariance = shrink_jointly(means, covariance)
     sds = np.sqrt(covariance.diagonal())
     chances = decisions.prob_best(means, sds, correlation=_valid(covariance))
     fraction = options.kelly or HALF_KELLY
@@ -64,7 +64,7 @@ def compare(returns: pd.DataFrame, series: Sequence[SeriesFit], options: Options
     return Comparison(
         tuple(standings),
         pd.DataFrame(errors, returns.columns, returns.columns),
-        "prior" if prior is not None else "common mean" if len(series) > 2 else None,
+        "prior" if has_prior else "common mean" if len(series) > 2 else None,
         fraction,
     )
 
@@ -99,24 +99,22 @@ def _valid(covariance: Floats) -> Floats:
     return root @ root.T
 
 
-def shrink_jointly(means: Floats, errors: Floats, prior: Normal | None) -> tuple[Floats, Floats]:
+def shrink_jointly(means: Floats, errors: Floats) -> tuple[Floats, Floats]:
     """The mean and covariance of edges θ_j ~ N(μ, τ²), from estimates with covariance `errors`.
 
-    μ and τ are the prior's, or else learnt from the estimates, whose contrasts are free of μ.
-    A rotation leaves the law of the θ alone and makes the errors independent, as `shrink` needs.
-    With τ unknown, the rotated edges are taken as uncorrelated, which they are given τ.
+    μ and τ have flat priors. The contrasts between the estimates are free of μ, and a rotation
+    makes their errors independent, as `shrink` needs, while leaving the law of the θ alone. The
+    means are exact. The covariance takes the rotated edges as uncorrelated, as they are given τ.
     """
-    size = len(means)
-    basis = scipy.linalg.null_space(np.ones((1, size))) if prior is None else np.eye(size)
+    basis = scipy.linalg.null_space(np.ones((1, len(means))))
     variances, rotation = np.linalg.eigh(basis.T @ errors @ basis)
     # A copy of a series, or a mix of the others, brings no further evidence.
     informative = variances > 1e-9 * errors.diagonal().min()
     if not informative.any():
         return means, errors
     variances, directions = variances[informative], basis @ rotation[:, informative]
-    centre, spread = (0.0, None) if prior is None else (prior.mean, prior.sd)
-    seen = directions.T @ (means - centre)
-    shrunk = decisions.shrink(seen, np.sqrt(variances), centre=0.0, spread=spread)
+    seen = directions.T @ means
+    shrunk = decisions.shrink(seen, np.sqrt(variances), centre=0.0)
     spill = errors @ directions / variances
     covariance = errors - (spill * (variances - shrunk.sd**2)) @ spill.T
     return means - spill @ (seen - shrunk.mean), covariance

@@ -122,13 +122,16 @@ def _from_digits(written: pd.Series, pattern: str, order: str | None) -> pd.Seri
 
 
 def _from_text(written: pd.Series, order: str | None) -> pd.Series:
-    dated = written[written.str.fullmatch(f"(?:{DATE})")]
-    if dated.str.fullmatch(_ISO).all():
+    is_iso = written.str.fullmatch(_ISO)
+    if not written[~is_iso].str.fullmatch(f"(?:{DATE})").any():
         _check_order(order, "ymd")
-        # Local midnight names a day, which a move to UTC would change.
-        stamps = dated.str.replace(r"[T ]00:00:00(?:\.0+)?[-+].*", "", regex=True)
+        stamps = written[is_iso]
+        if stamps.str.len().max() > len("2024-01-31 00:00:00"):
+            # Local midnight names a day, which a move to UTC would change.
+            stamps = stamps.str.replace(r"[T ]00:00:00(?:\.0+)?[-+].*", "", regex=True)
         dates = pd.to_datetime(stamps, format="ISO8601", utc=True, errors="coerce", cache=False)
         return dates.dt.tz_localize(None).reindex(written.index)
+    dated = written[written.str.fullmatch(f"(?:{DATE})")]
     codes, days = pd.factorize(dated.str.replace(rf"[T, ]+{CLOCK}.*", "", regex=True))
     parsed = _days(
         pd.Series(days, index=dated.index[np.unique(codes, return_index=True)[1]]), order

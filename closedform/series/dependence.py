@@ -6,13 +6,21 @@ from scipy.special import chdtrc
 from closedform.exact.inputs import Floats
 
 _WHITENESS_LEVEL = 0.01
+# Most series need no more lags than these, which are cheaper to take one by one than by FFT.
+_FIRST_LAGS = 15
 
 
-def autocorrelations(values: Floats) -> Floats:
+def autocorrelations(values: Floats, lags: int) -> Floats:
+    """At lags 0 to `lags`, or as many as there are."""
     centred = values - values.mean()
-    size = 1 << (2 * values.size - 1).bit_length()
-    spectrum = np.fft.rfft(centred / abs(centred).max(), size)
-    sums = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: values.size]
+    centred /= abs(centred).max()
+    count = min(lags + 1, values.size)
+    if count <= _FIRST_LAGS + 1:
+        sums = np.array([centred[lag:] @ centred[: values.size - lag] for lag in range(count)])
+    else:
+        size = 1 << (values.size + count).bit_length()
+        spectrum = np.fft.rfft(centred, size)
+        sums = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:count]
     return sums / sums[0]
 
 
@@ -23,9 +31,11 @@ def correlation_time(values: Floats) -> float:
     longer than a fit. τ is never under 1, so chance cannot make an interval narrower than the
     plain one.
     """
-    rho = autocorrelations(values)
-    pairs = rho[:-1:2] + rho[1::2]
-    kept = np.minimum.accumulate(pairs).clip(min=0)
+    for reach in (_FIRST_LAGS, values.size):
+        rho = autocorrelations(values, reach)
+        kept = np.minimum.accumulate(rho[:-1:2] + rho[1::2]).clip(min=0)
+        if kept[-1] == 0:
+            break
     time = 2 * kept.sum() - 1
     if time <= 1:
         return 1.0
@@ -55,6 +65,8 @@ def is_white(residuals: Floats, window: int) -> bool:
         return False
     lags = np.arange(1, min(max(2 * window, 5), count // 2) + 1)
     statistics = (
-        count * (count + 2) * np.cumsum(autocorrelations(residuals)[lags] ** 2 / (count - lags))
+        count
+        * (count + 2)
+        * np.cumsum(autocorrelations(residuals, lags.size)[lags] ** 2 / (count - lags))
     )
     return bool(chdtrc(lags, statistics)[[0, -1]].min() > _WHITENESS_LEVEL)

@@ -70,7 +70,7 @@ def level_in_white_noise(values: Floats) -> kalman.Favoured | None:
     copied the noise.
     """
     level = kalman.favoured(values)
-    unexplained = values.var() * (1 - autocorrelations(values)[1] ** 2)
+    unexplained = values.var() * (1 - autocorrelations(values, 1)[1] ** 2)
     rival = -(values.size - 1) / 2 * (math.log(2 * math.pi * unexplained) + 1)
     return level if level.log_likelihood > rival and level.discount > 0.5 else None
 

@@ -13,9 +13,11 @@ from closedform.exact.inputs import Floats
 from closedform.provenance import resolve_seed
 from closedform.series import drift, estimates
 from closedform.series.arrays import as_frame, converted
+from closedform.series.cautions import cautions
 from closedform.series.comparing import compare, obstacle
 from closedform.series.edge import Edge, power_posterior
 from closedform.series.estimates import FEWEST_ROWS
+from closedform.series.numbers import LARGEST
 from closedform.series.options import Options
 from closedform.series.reading import Reading, check_varies, label
 from closedform.series.results import Estimate, Fit, SeriesFit
@@ -23,7 +25,6 @@ from closedform.series.results import Estimate, Fit, SeriesFit
 MAX_SERIES = 1_000
 _CALENDAR = (1, 2, 4, 12, 26, 52)
 _SHORTEST_SPAN = pd.Timedelta(days=14)
-_FEW_EFFECTIVE_ROWS = 15
 
 
 def fit(values: ArrayLike, *, kind: str | None = None, **options: Any) -> SeriesFit:
@@ -83,7 +84,7 @@ def _fit_one(column: pd.Series, kind: str, options: Options) -> SeriesFit:
     naive = Edge.marginal(power_posterior(values, 1.0, None))
     periods = options.periods_per_year or _periods_per_year(returns.index)
     one = SeriesFit(name, kind, returns, options, estimate, naive, periods, exact, support)
-    return replace(one, cautions=_cautions(one))
+    return replace(one, cautions=tuple(cautions(one)))
 
 
 def _check_enough(returns: pd.Series, name: str, kind: str) -> None:
@@ -95,10 +96,11 @@ def _check_enough(returns: pd.Series, name: str, kind: str) -> None:
             f"and a fit needs at least {needed}"
         )
     check_varies(returns, name)
-    if not 1e-90 < returns.abs().max() < 1e90:
+    if not 1 / LARGEST <= returns.abs().max() <= LARGEST:
         row = returns.index[np.argmax(returns.abs())]
         raise ValueError(
-            f"{label(row)} of {name!r}: the largest value must lie between 1e-90 and 1e90 in size"
+            f"{label(row)} of {name!r}: the largest value must lie between {1 / LARGEST:g} and "
+            f"{LARGEST:g} in size"
         )
 
 
@@ -133,31 +135,3 @@ def _periods_per_year(index: pd.Index) -> float | None:
         return None
     counted = (len(index) - 1) / ((index[-1] - index[0]) / pd.Timedelta(days=365.25))
     return float(next((n for n in _CALENDAR if abs(counted / n - 1) < 0.02), counted))
-
-
-def _cautions(one: SeriesFit) -> tuple[str, ...]:
-    found = []
-    if one.estimate.method == "long-run" and one.n_eff < min(_FEW_EFFECTIVE_ROWS, one.n / 2):
-        found.append(
-            "The rows are too few for their dependence to be measured well, so even this "
-            "interval may be too narrow. Running totals and levels are not returns."
-        )
-    if one.annual and _may_overlap(one):
-        found.append(
-            "The yearly figure takes each row as one period's return. If a row is the return "
-            "over K periods, it is K times too large: pass --overlap K."
-        )
-    if one.kind != "pnl" and one.returns.min() < -1:
-        row = one.returns.index[np.argmin(one.returns)]
-        found.append(
-            f"At {label(row)} the return is below -100%. If the values are not fractions, "
-            "pass --kind percent or --kind pnl."
-        )
-    return tuple(found)
-
-
-def _may_overlap(one: SeriesFit) -> bool:
-    """Neighbouring windows of two or more days have a correlation of a half or more."""
-    if one.options.overlap is not None or one.kind == "prices" or one.n_eff > one.n / 1.5:
-        return False
-    return bool(one.returns.autocorr() > 0.45)

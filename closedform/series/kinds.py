@@ -17,8 +17,17 @@ _SMALLEST_EVIDENT_PERCENT_SD = 0.05
 # No return stays above 50% a row.
 _PRICE_LEVEL = 0.5
 _SHORT = 30
+_MISSING_CODES = (-99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
 
 type Values = NDArray[np.float64]
+
+
+def without_missing_codes(numbers: Numbers, name: str, kind: str | None) -> Numbers:
+    """Data libraries write -99.99 or -999 for a missing value. In money, those are just losses."""
+    is_money = kind == "pnl" or (kind is None and Word.RESULT.is_in(name))
+    if is_money or numbers.has_currency_signs or numbers.has_percent_signs:
+        return numbers
+    return Numbers(numbers.values.mask(numbers.values.isin(_MISSING_CODES)))
 
 
 def evident_kind(numbers: Numbers, labels: tuple[str, ...], *, in_workbook: bool) -> str | None:

@@ -12,6 +12,7 @@ from closedform.series.cells import DATE, MISSING, NUMBER, SPOILT_NUMBER, Shape,
 from closedform.series.sources import Grid
 
 _HEAD_ROWS = 200
+_SPLIT = r"(^|\t)\D?(\d{1,3}\t\d{3}(\.\d+)?|0\t\d+)\t"
 _VALUES = (Shape.NUMBER, Shape.DATE)
 
 
@@ -48,8 +49,11 @@ class Table:
     def sample(self, name: str, size: int = 100) -> list[str]:
         """Cells that are not missing, spread over the column."""
         column = self.cells[name]
-        present = np.flatnonzero(~column.isin(MISSING))
-        return column.iloc[present[:: 1 + len(present) // size]].tolist()
+        for cells in (column.iloc[:: 1 + len(column) // (100 * size)], column):
+            present = np.flatnonzero(~cells.isin(MISSING))
+            if present.size >= size:
+                break
+        return cells.iloc[present[:: 1 + len(present) // size]].tolist()
 
     def shape(self, name: str) -> Shape:
         """The shape of most cells in a column."""
@@ -84,8 +88,7 @@ def listed(names: Iterable[str], most: int = 20) -> str:
 def find_table(grid: Grid) -> Table:
     filled = grid.cells != ""
     if grid.names is not None:
-        labels = [(name,) if name else () for name in grid.names]
-        return _named(grid, grid.cells, labels, [])
+        return _named(grid, grid.cells, _labels([list(grid.names)], len(grid.names)), [])
     cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
     if cells.empty:
         raise ValueError("the file is empty")
@@ -93,7 +96,11 @@ def find_table(grid: Grid) -> Table:
     header, label_rows, start = head.split()
     labels = _labels([head.rows[row] for row in label_rows], cells.shape[1])
     above = [int(cells.index[row]) for row in range(start) if row != header]
-    table = _named(grid, cells.iloc[start:], labels, above)
+    body = cells.iloc[start:]
+    if body.shape[1] == 1 and len(body):
+        # In a lone column, a blank line is how a missing value is written.
+        body = grid.cells.loc[body.index[0] : body.index[-1], body.columns]
+    table = _named(grid, body, labels, above)
     names = table.cells.columns
     if header is not None:
         table = _check_width(table, head.rows[header])
@@ -232,12 +239,14 @@ def _named(
 
 
 def _check_width(table: Table, header: list[str]) -> Table:
-    """A number beyond the last name means that a separator has split a cell."""
+    """A cell beyond the last name is a remark, unless a separator has split a number."""
     if table.is_workbook:
         return table
     last = max(position for position, cell in enumerate(header) if cell)
     for _, column in table.cells.iloc[:, last + 1 :].items():
-        beyond = column[column.str.fullmatch(NUMBER)]
+        rows = table.cells[column != ""].iloc[:_HEAD_ROWS]
+        is_split = [bool(re.search(_SPLIT, "\t".join(row))) for row in rows.to_numpy()]
+        beyond = column[column.str.fullmatch(NUMBER) | column.index.isin(rows.index[is_split])]
         if not beyond.empty:
             raise ValueError(
                 f"row {beyond.index[0]} has more fields than the header has names: "

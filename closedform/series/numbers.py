@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import NoReturn
 
-import numpy as np
 import pandas as pd
 
 from closedform.series.cells import CURRENCY, GAPS, MISSING, Shape, shape_of
 from closedform.series.layout import Table
 
 DECIMALS = ("point", "comma")
+LARGEST = 1e90
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
@@ -45,15 +45,15 @@ def parse_numbers(table: Table, name: str, decimal: str | None) -> Numbers:
         percent = _has_percent_signs(written, plain)
         currency = bool(written.str.contains(CURRENCY).any())
     values = plain.astype("float64[pyarrow]").astype(float)
-    if not np.isfinite(values).all():
-        _refuse(written, ~np.isfinite(values), "is too large")
+    if (too_large := values.abs() > LARGEST).any():
+        _refuse(written, too_large, "is too large")
     return Numbers(values.reindex(column.index), percent, currency)
 
 
 def _points_are_decimal(written: pd.Series, decimal: str | None) -> bool:
     if decimal is not None:
         return decimal == "point"
-    return not written.str.fullmatch(rf"(?:{_EITHER}|[-+]?[0-9]+)").all()
+    return not written.iloc[:1000].str.fullmatch(rf"(?:{_EITHER}|[-+]?[0-9]+)").all()
 
 
 def _bare(written: pd.Series) -> pd.Series:

@@ -1,7 +1,7 @@
 """From a user's file to returns, oldest first, with an account of how it was read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +12,13 @@ from closedform.series import repeats as repeating
 from closedform.series.cells import MISSING, SUMMARY
 from closedform.series.columns import candidate_columns, check_evident, is_counter
 from closedform.series.dates import ORDERS, find_date_column, parse_dates
-from closedform.series.kinds import KINDS, as_returns, check_kind, evident_kind
+from closedform.series.kinds import (
+    KINDS,
+    as_returns,
+    check_kind,
+    evident_kind,
+    without_missing_codes,
+)
 from closedform.series.layout import Skipped, Table, find_table, skipped
 from closedform.series.numbers import DECIMALS, Numbers, parse_numbers
 from closedform.series.options import check_choice
@@ -128,14 +134,14 @@ def _values(
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     @cache
     def numbers(name: str) -> Numbers:
-        return parse_numbers(table, name, decimal)
+        return without_missing_codes(parse_numbers(table, name, decimal), name, kind)
 
     @cache
     def evident(name: str) -> str | None:
         found = numbers(name)
         if by is not None:
             grouped = found.values[table.cells[by].sort_values(kind="stable").index]
-            found = Numbers(grouped, found.has_percent_signs, found.has_currency_signs)
+            found = replace(found, values=grouped)
         return evident_kind(found, table.labels[name], in_workbook=table.is_workbook)
 
     def family(name: str) -> str | None:
@@ -224,7 +230,7 @@ def _check_one_row_a_date(
     """Trades may share a date. Anything else that does is probably several series in one column."""
     are_trades = set(kinds.values()) == {"pnl"} or (repeats and "prices" not in kinds.values())
     used = dates[values.notna().any(axis=1)]
-    if are_trades or repeats == "keep" or used.is_unique:
+    if are_trades or repeats == "keep" or not repeating.has_ties(used):
         return
     first, second = used.index[used == used[used.duplicated()].iloc[0]][:2]
     raise ValueError(

@@ -25,7 +25,7 @@ def repeated_rows(
             rows = _duplicates(present, table.cells[name][table.cells[name] != ""])
             if not rows.empty:
                 return rows, f"has the same {name!r} and value as another row"
-    if dates is not None and not dates.is_unique:
+    if dates is not None and has_ties(dates):
         # Two trades may well share a day and a result, so other columns must match too.
         same = present if are_prices else table.cells.loc[present.index]
         rows = _duplicates(same, dates)
@@ -34,6 +34,12 @@ def repeated_rows(
     if are_prices:
         return present.index[:0], ""
     return _doubled(present.iloc[:, 0].dropna()), "holds a value that comes twice, as nearly all do"
+
+
+def has_ties(dates: pd.Series) -> bool:
+    # Dates mostly come in order, where sorting is far cheaper than hashing.
+    ordered = np.sort(dates.to_numpy(), kind="stable")
+    return bool(np.any(ordered[1:] == ordered[:-1]))
 
 
 def _entry_rows(table: Table) -> pd.Index:

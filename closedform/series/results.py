@@ -18,6 +18,9 @@ from closedform.series.reading import Reading
 if TYPE_CHECKING:
     from closedform.result import Result
 
+# A smaller widening hardly shows in the figures that are printed.
+_NOTICEABLE = 1.02
+
 type Method = Literal["independent", "long-run", "overlap", "discount"]
 
 
@@ -133,6 +136,10 @@ class SeriesFit(_Shown):
     def widening(self) -> float:
         """The width of the interval without the prior, over that of the naive one."""
         return self.estimate.unshrunk.width / self.naive.width
+
+    @property
+    def naive_differs(self) -> bool:
+        return self.estimate.method in ("overlap", "discount") or self.widening > _NOTICEABLE
 
     @property
     def forgetting(self) -> drift.Forgetting | None:

@@ -8,9 +8,11 @@ import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from closedform.series.cells import Shape, shape_of
 
@@ -95,17 +97,15 @@ def _delimited(data: bytes, encoding: str) -> Grid:
     stream = io.BytesIO(text.encode())
     del text
     try:
-        with pd.read_csv(
+        cells = pd.read_csv(
             stream,
             sep=separator,
             names=range(width),
-            dtype=TEXT,
+            dtype=pd.ArrowDtype(pa.large_string()),  # the one text type that makes no objects
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            chunksize=1 + 500_000 // width,
-        ) as chunks:
-            cells = pd.concat(chunks)
+        ).astype(TEXT)
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise ValueError(f"the file is not a regular table: {cause}") from None
@@ -167,7 +167,9 @@ def _workbook(data: bytes, sheet: str | None) -> Grid:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"there is no sheet {sheet!r}; the sheets are {book.sheet_names}")
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in (book.sheet_names if sheet is None else [sheet])
         }
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -191,7 +193,7 @@ def _check_unpacked_size(data: bytes) -> None:
                 check_size(int(corner[2]), sum((code - 64) * 26**place for place, code in letters))
 
 
-def _sheet_with_numbers(sheets: dict[str, list[list[object]]]) -> str:
+def _sheet_with_numbers(sheets: dict[str, list[list[Any]]]) -> str:
     def rows_of_numbers(rows: list[list[object]]) -> int:
         shapes = ({shape_of(_as_text(cell)) for cell in row} for row in rows[:_SAMPLE_LINES])
         return sum(bool(row & {Shape.NUMBER, Shape.DATE}) for row in shapes)
@@ -213,7 +215,6 @@ def _as_text(cell: object) -> str:
 
 
 def _parquet(data: bytes) -> Grid:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:

@@ -70,6 +70,8 @@ DATED = {
     "shuffled": "".join(LINES[i] for i in (0, 3, 1, 5, 2, 4)),
     "row numbers": ",date,strategy\n" + rows("{i},{d:%F},{x}"),
     "missing marks": PLAIN + "2024-01-17,null\n2024-01-18,.\n2024-01-19,#N/A\n2024-01-22,\n",
+    "a code for missing": PLAIN + "2024-01-17,-99.99\n2024-01-18,-999\n",
+    "remarks with no name": PLAIN.replace("0.0041", "0.0041,checked"),
     "percent signs": "date,x\n" + rows("{d:%F},{pct:+.2f} %"),
     "percent in the name": "date,Return (%)\n" + rows("{d:%F},{pct:.2f}"),
     "percent in a row of units": "date,fund\n,%\n" + rows("{d:%F},{pct:.2f}"),
@@ -173,6 +175,7 @@ REFUSED = {
     "both decimal marks": (PLAIN.replace(",", ";").replace("0.0041", "0,0041"), "row 4 .*point"),
     "one percent sign": (PLAIN.replace("0.0041", "0.41%"), "row 4 .*percent sign"),
     "split by its comma": (PLAIN.replace(".", ","), "row 2 has more fields"),
+    "split before a remark": ("d,close,note\n" + rows("{d:%F},{x:,},ok", PRICES), "more fields"),
     "fractions or percent": ("date,return\n" + rows("{d:%F},{pct:.2f}"), "--kind"),
     "percent in name only": ("date,return %\n" + BODY, "--kind"),
     "running total": ("date,cumulative return\n" + BODY, "--kind"),
@@ -281,9 +284,13 @@ def test_several_tickers_under_two_headers(load):
     assert list(load(text).returns) == ["Close A", "Close B"]
 
 
-def test_strategies_named_like_volumes_are_kept(load):
-    text = "date,Low Vol,Size,Value\n" + rows("{d:%F},{x},{x},{x}")
-    assert list(load(text).returns) == ["Low Vol", "Size", "Value"]
+def test_strategies_named_like_other_columns_are_kept(load):
+    names = ["Low Vol", "High Beta", "Size", "Price Momentum"]
+    assert list(load(f"date,{','.join(names)}\n" + rows("{d:%F}" + 4 * ",{x}")).returns) == names
+
+
+def test_a_blank_line_in_a_lone_column_is_a_missing_value(load):
+    assert load("r\n" + rows("{x}").replace("0.0041", "")).missing["r"].first == 4
 
 
 def workbook(**sheets):

@@ -1,0 +1,80 @@
+"""`closedform fit`, as a user meets it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from closedform.cli import app
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "returns.csv"
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, ["fit", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stdout
+
+
+def in_a_process(*arguments, after="", **options):
+    code = f"import sys\nfrom closedform.cli import main\ntry: main()\nfinally: {after or 'pass'}"
+    command = [sys.executable, "-c", code, "fit", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_json_from_standard_input_without_pymc():
+    heavy = "print({'pymc', 'arviz', 'numba', 'matplotlib'} & set(sys.modules), file=sys.stderr)"
+    done = in_a_process("-", "--json", after=heavy, input=EXAMPLE.read_text())
+    assert (done.returncode, done.stderr) == (0, "set()\n")
+    document, truth = json.loads(done.stdout), pd.read_csv(EXAMPLE, skiprows=1, index_col=0)
+    assert document["format"] == 1
+    for one, (name, column) in zip(document["series"], truth.items(), strict=True):
+        assert (one["name"], one["n"]) == (name, column.count())
+        assert one["mean"] == one["sample_mean"] == pytest.approx(column.mean())
+        assert one["interval"][0] < one["mean"] - one["sd"] < one["interval"][1]
+        assert (one["prob_positive"] > 0.5) == (one["mean"] > 0)
+        assert one["n_eff"] <= one["n"]
+    assert sum(s["prob_best"] for s in document["comparison"]["standings"]) == pytest.approx(1)
+
+
+def test_bad_input_is_a_message_and_status_2(tmp_path):
+    done = in_a_process(tmp_path / "absent.csv")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "absent.csv" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--column credit", ["Read returns.csv: 'credit' as fractional", "naive", "a year"]),
+        ("--column carry --drift auto", ["data support forgetting", "gain", "hindsight"]),
+        ("--column trend --drift auto", ["do not support forgetting"]),
+        ("--column trend --prior-sd 0.0003", ["without the prior", "of the way"]),
+        ("--column credit --overlap 5", ["long-run interval leads", "exact overlap, rejected"]),
+        ("--column trend --seed 3", ["seed changes nothing"]),
+        ("--kelly 0.25 --half-life 60", ["P(best)", "0.25 times Kelly", "Half-life 60.0"]),
+    ],
+)
+def test_every_option_shows_in_the_output(options, expected):
+    shown = " ".join(run(EXAMPLE, *options.split()).split())
+    assert [text for text in expected if text not in shown] == []
+    assert json.loads(run(EXAMPLE, *options.split(), "--json"))["series"]
+
+
+def test_the_report_draws_everything_and_keeps_names_as_text(tmp_path):
+    names = ["<script>alert(1)</script>", r"$\broken$ [red]é", "\x1b[2Jclear"]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(0, 0.01, (60, 3)), columns=names)
+    frame.to_csv(tmp_path / "odd.csv", index=False)
+    shown = run(tmp_path / "odd.csv", "--half-life", 20, "--report", tmp_path / "out")
+    assert names[1] in shown
+    assert "\x1b" not in shown
+    page = (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
+    assert "<script>" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert page.count("<img") == 1 + 3 * len(names)
