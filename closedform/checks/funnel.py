@@ -53,10 +53,10 @@ def find_funnel(trace: Trace, health: Health) -> Funnel | None:
     found = []
     for i in sorted(order, key=lambda i: len(members[owner[i]]) > 1)[:_MOST]:
         scale = _ranks(thinned[i])
-        for name, (centre, width) in shapes.items():
+        for name, (elements, width) in shapes.items():
             correlation = float(np.mean(scale * width))
             # A skewed function of the scale also spreads as it grows, but moves with it as well.
-            least = max(_LEAST_CORRELATION, abs(np.mean(scale * centre)))
+            least = max(_LEAST_CORRELATION, np.abs(np.mean(scale * elements, axis=(1, 2))).mean())
             if name == owner[i] or abs(correlation) < least:
                 continue
             in_neck, gathered = _divergences_in_neck(trace, trace.values[i] * np.sign(correlation))
@@ -69,11 +69,10 @@ def find_funnel(trace: Trace, health: Health) -> Funnel | None:
 
 
 def _shape(elements: Floats) -> tuple[Floats, Floats]:
-    """The ranks, draw by draw, of where a variable lies and of how far its elements stray."""
+    """The ranks, draw by draw, of a variable's elements and of how far they stray."""
     deviations = elements - np.median(elements, axis=-1, keepdims=True)
-    centre = deviations.mean(axis=0)
     width = deviations.std(axis=0) if len(elements) > 2 else np.abs(deviations).mean(axis=0)
-    return _ranks(centre), _ranks(width)
+    return _ranks(elements), _ranks(width)
 
 
 def _ranks(draws: Floats) -> Floats:

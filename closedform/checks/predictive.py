@@ -83,6 +83,8 @@ def _replication(
         return NotMade(name, "`observed_data` has no variable of that name")
     if not {"chain", "draw"} <= set(predicted.dims):
         return NotMade(name, "its predictions lack the dims chain and draw")
+    if not {predicted.dtype.kind, observed.dtype.kind} <= set("biuf"):
+        return NotMade(name, "its values are not numbers")
     own = observed.dims if set(observed.dims) <= set(predicted.dims) else ()
     values = predicted.transpose("chain", "draw", ..., *own).values
     data = observed.values.astype(float).ravel()

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 from scipy import stats
 from scipy.special import ndtri
 
 from closedform.checks.ecdf import ecdf_difference
 from closedform.checks.layout import Floats
-from closedform.reporting.figures import BLACK, BLUE, GREY, SKY, VERMILION, label
+from closedform.reporting.figures import BLACK, BLUE, GREY, SKY, VERMILION, axis_label, label
 from closedform.result import QUANTILE_LEVELS, Check, DensityCheck
 
 _SCORES = ndtri(QUANTILE_LEVELS)
 _SHADE = "#dcdfe3"
-_MOST_POINTS = 400
 
 
 def exact_quantiles(quantiles: Floats, levels: Sequence[float]) -> Floats:
@@ -31,21 +31,21 @@ def plot_density(axes: Axes, name: str, draws: Floats, quantiles: Floats) -> Non
         axes.plot(
             np.quantile(draws, QUANTILE_LEVELS), QUANTILE_LEVELS, color=SKY, lw=4, label="draws"
         )
-        axes.plot(quantiles, QUANTILE_LEVELS, color=BLACK, label="exact")
-        axes.set(xlabel=label(name), ylabel="cdf")
+        axes.plot(quantiles, QUANTILE_LEVELS, color=BLACK, label="closed form")
+        axes.set(xlabel=axis_label(name), ylabel="cdf")
         return _legend(axes)
     counts, edges = np.histogram(draws, np.linspace(*spans[0], 51))
     with np.errstate(divide="ignore", invalid="ignore"):
         heights = counts / draws.size / np.diff(edges)
         density = stats.norm.pdf(_SCORES) / np.gradient(quantiles, _SCORES)
     axes.stairs(heights, edges, fill=True, color=SKY, label="draws")
-    axes.plot(quantiles, density, color=BLACK, label="exact")
+    axes.plot(quantiles, density, color=BLACK, label="closed form")
     # A density with a pole would flatten everything else.
     tallest = heights[np.isfinite(heights)].max(initial=0)
     top = 1.1 * max(tallest, min(density[central].max(), 2 * density[len(density) // 2]))
     margin = (high - low) / 30
     axes.set(xlim=(low - margin, high + margin), ylim=(0, top), yticks=[])
-    axes.set(xlabel=label(name), ylabel="density")
+    axes.set(xlabel=axis_label(name), ylabel="density")
     return _legend(axes)
 
 
@@ -65,9 +65,9 @@ def plot_running_mean(axes: Axes, name: str, draws: Floats, mean: Check) -> None
     reach = 2 * mean.mcse * np.sqrt(seen.size / seen[kept])
     total = seen[kept] * len(draws)
     axes.fill_between(total, mean.exact - reach, mean.exact + reach, color=_SHADE, label="±2 MCSE")
-    axes.axhline(mean.exact, color=BLACK, label="exact")
+    axes.axhline(mean.exact, color=BLACK, label="closed form")
     axes.plot(total, running, color=BLUE, label="draws")
-    axes.set(xlabel="draws", ylabel=f"mean of {label(name, longest=18)}")
+    axes.set(xlabel="draws", ylabel=f"mean of {label(name, longest=16)}")
     _legend(axes)
 
 
@@ -75,9 +75,9 @@ def plot_band(axes: Axes, name: str, steps: Sequence[int], exact: Floats, sample
     """Both bands are `[step, (low, centre, high)]`."""
     axes.fill_between(steps, sampled[:, 0], sampled[:, 2], color=SKY, alpha=0.45, lw=0)
     axes.plot(steps, sampled[:, 1], color=SKY, lw=3.5, label="draws")
-    axes.plot(steps, exact[:, 1], color=BLACK, lw=1, label="exact")
+    axes.plot(steps, exact[:, 1], color=BLACK, lw=1, label="closed form")
     axes.plot(steps, exact[:, ::2], color=BLACK, lw=0.8, linestyle="--")
-    axes.set(xlabel="position", ylabel=label(name, longest=26))
+    axes.set(xlabel="position", ylabel=axis_label(name))
     axes.locator_params(axis="x", integer=True)
     _legend(axes)
 
@@ -85,45 +85,40 @@ def plot_band(axes: Axes, name: str, steps: Sequence[int], exact: Floats, sample
 def plot_z(axes: Axes, checks: Sequence[Check]) -> None:
     """Every check that decides."""
     z, limit = np.array([(check.z, check.limit) for check in checks]).T
-    number, failed = np.arange(1, z.size + 1), np.abs(z) > limit
     edges = np.arange(z.size + 1) + 0.5
     axes.stairs(limit, edges, baseline=-limit, fill=True, color=_SHADE, label="limit")
-    size = 14 if z.size < 100 else 4
-    axes.scatter(number[~failed], z[~failed], s=size, color=BLUE, zorder=2, label="within")
-    if failed.any():
-        axes.scatter(number[failed], z[failed], s=22, color=VERMILION, marker="x", label="past")
+    _marks(axes, np.arange(1.0, z.size + 1), z, np.abs(z) > limit)
     if np.abs(z).max() > 8 * limit.max():
         axes.set_yscale("symlog", linthresh=10)
     axes.set(xlabel="comparison", ylabel="z")
-    axes.locator_params(axis="x", integer=True)
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     _legend(axes)
 
 
 def plot_residual(axes: Axes, density: DensityCheck) -> None:
     """Against the quantity that it follows most closely. An infinite residual sits at the edge."""
-    finite = np.isfinite(density.residual)
     column = _most_telling(density.points, density.residual)
     order = np.argsort(density.points[:, column])
-    kept = order[:: -(-order.size // _MOST_POINTS)]
-    kept = order[np.isin(order, [*kept, np.argmax(np.abs(density.residual) - density.allowance)])]
-    x, residual, allowance = (
-        density.points[kept, column],
-        density.residual[kept],
-        density.allowance[kept],
-    )
-    reach = 1.15 * max(np.abs(density.residual[finite]).max(initial=0), np.median(allowance))
-    if not finite.all():
-        reach = max(reach, 1.0)
-    off, band = np.abs(residual) > allowance, np.minimum(allowance, 2 * reach)
+    x, residual = density.points[order, column], density.residual[order]
+    allowance, finite = density.allowance[order], np.isfinite(residual)
+    least = np.median(allowance) if finite.all() else 1.0
+    low, high = residual[finite].min(initial=-least), residual[finite].max(initial=least)
+    margin = (high - low) / 12
+    off, band = np.abs(residual) > allowance, np.minimum(allowance, high - low)
     axes.fill_between(x, -band, band, color=_SHADE, label="rounding")
     axes.axhline(0, color=GREY, lw=0.6)
-    axes.scatter(x[~off], residual[~off], s=5, color=BLUE, label="within", zorder=2)
-    if off.any():
-        shown = np.clip(residual[off], -reach, reach)
-        axes.scatter(x[off], shown, s=12, lw=0.8, color=VERMILION, marker="x", label="past")
-    axes.set(xlabel=label(density.quantities[column]), ylabel="log density residual")
-    axes.set_ylim(-1.08 * reach, 1.08 * reach)
+    _marks(axes, x, np.clip(residual, low - margin, high + margin), off)
+    axes.set(xlabel=axis_label(density.quantities[column]), ylabel="log density residual")
+    axes.set_ylim(low - 1.5 * margin, high + 1.5 * margin)
     _legend(axes)
+
+
+def _marks(axes: Axes, x: Floats, y: Floats, past: NDArray[np.bool_]) -> None:
+    size = 12 if x.size < 100 else 4
+    if not past.all():
+        axes.scatter(x[~past], y[~past], s=size, color=BLUE, zorder=2, label="within")
+    if past.any():
+        axes.scatter(x[past], y[past], s=18, lw=1, color=VERMILION, marker="x", label="past")
 
 
 def _most_telling(points: Floats, residual: Floats) -> int:
@@ -142,4 +137,4 @@ def _span(quantiles: Floats) -> tuple[float, float]:
 
 def _legend(axes: Axes) -> None:
     spacing = {"columnspacing": 1, "handlelength": 1.3, "handletextpad": 0.4, "borderaxespad": 0}
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1.04), ncols=3, **spacing)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1.06), ncols=3, **spacing)

@@ -92,6 +92,11 @@ def label(text: object, *, longest: int = 36) -> str:
     return ("\u200b" if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
+def axis_label(text: object) -> str:
+    """Short enough for the axis of a `SMALL` figure, clear of a multiplier such as 1e-4."""
+    return label(text, longest=24)
+
+
 @styled
 def embed(figure: Figure, caption: str) -> Image:
     """The figure as an image inside the page. `caption` is also its text for screen readers."""

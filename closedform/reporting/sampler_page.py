@@ -40,7 +40,7 @@ def plot_sections(
     diverging = np.asarray(trace.stats.get("diverging", np.zeros(trace.values.shape[1:])), bool)
     chains: list[Block] = []
     if len(order) > most:
-        chains.append(f"Of {len(order):,} elements, the {most} with the worst mixing.")
+        chains.append(f"Worst mixing first: {most} of {len(order):,} elements.")
     if trace.chains == 1:
         chains.append("Rank plots are not drawn: they compare chains, and there is only one.")
     if trace.chains > plots.MOST_CHAINS:

@@ -26,6 +26,7 @@ from closedform.reporting.figures import (
     PALETTE,
     SKY,
     VERMILION,
+    axis_label,
     label,
     new_figure,
     styled,
@@ -124,7 +125,7 @@ def draw_pair(names: tuple[str, str], x: Floats, y: Floats, diverging: Flags) ->
             | crosses,
         },
     )
-    axes.set(xlabel=label(names[0]), ylabel=label(names[1], longest=26))
+    axes.set(xlabel=axis_label(names[0]), ylabel=axis_label(names[1]))
     if diverging.any():
         _legend(axes, divergence=crosses | {"linestyle": ""})
     return figure
@@ -149,7 +150,7 @@ def draw_replication(replication: Replication) -> Figure:
         num_samples=len(replicates),
         visuals={"predictive_dist": {"color": SKY, "width": 0.8}, "remove_axis": False},
     )
-    axes.set(title="", xlabel=label(replication.variable), ylabel="ECDF")
+    axes.set(title="", xlabel=axis_label(replication.variable), ylabel="ECDF")
     _legend(axes, observed={"color": BLACK}, replicated={"color": SKY})
     return figure
 

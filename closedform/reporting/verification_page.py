@@ -1,6 +1,9 @@
 """The page on one claim: a single result, or the cases of a pair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from closedform.checks.batch import Outcome
 from closedform.checks.funnel import find_funnel
@@ -49,7 +52,7 @@ def verification_page(title: str, outcomes: Sequence[Outcome], command: str) -> 
     if len(ranked) == 1:
         sections += _case(first, drawn=True, with_chains=True)
     else:
-        sections.append(Section("Cases", [_cases_table(ranked)]))
+        sections.append(Section("Cases", [_cases_table(title, ranked)]))
         for place, outcome in enumerate(ranked):
             leading = place == 0 or _tone(outcome) != "good"
             parts = _case(outcome, drawn=place < MOST_DRAWN, with_chains=leading)
@@ -87,14 +90,13 @@ def _badge(outcome: Outcome) -> Badge:
 def _conclusion(ranked: Sequence[Outcome]) -> tuple[str, list[str]]:
     first = ranked[0]
     surprises = sum(_tone(outcome) != "good" for outcome in ranked)
-    count = [f"Not as expected in {surprises} of {len(ranked)} cases. The worst: {first.name}."]
-    if not surprises:
-        count = [f"As expected in all {len(ranked)} cases."]
-        # Speak for the case that says least.
-        results = [outcome for outcome in ranked if isinstance(outcome, Result)]
-        if all(result.verdict == "agrees" for result in results):
-            first = max(results, key=lambda result: result.resolution)
-    reasons = count if len(ranked) > 1 else []
+    count = f"Not as expected in {surprises} of" if surprises else "As expected in all"
+    reasons = [f"{count} {len(ranked)} cases."] if len(ranked) > 1 else []
+    agreeing = [o for o in ranked if isinstance(o, Result) and o.verdict == "agrees"]
+    if not surprises and len(agreeing) == len(ranked):
+        first = _coarsest(agreeing)
+    elif reasons:
+        reasons[0] += f" The verdict above is that of {first.name}."
     if isinstance(first, Broken):
         return "No verdict: the case raised an error.", reasons
     if first.verdict == "inconclusive":
@@ -103,6 +105,16 @@ def _conclusion(ranked: Sequence[Outcome]) -> tuple[str, list[str]]:
     if first.expected == "disagrees" and first.verdict != "inconclusive":
         known = f"A known failure, {'caught' if first.as_expected else 'NOT caught'}. "
     return known + verdict.headline(first), [*reasons, *first.causes]
+
+
+def _coarsest(results: Sequence[Result]) -> Result:
+    """What holds of every case."""
+    return replace(
+        results[0],
+        resolution=max(result.resolution for result in results),
+        sd_resolution=float(np.max([result.sd_resolution for result in results])),
+        tolerance=max(result.tolerance for result in results),
+    )
 
 
 def _claim(results: Sequence[Result]) -> list[Block]:
@@ -126,10 +138,11 @@ def _claim(results: Sequence[Result]) -> list[Block]:
     return blocks or ["The draws allowed no comparison with the closed form."]
 
 
-def _cases_table(outcomes: Sequence[Outcome]) -> Table:
+def _cases_table(title: str, outcomes: Sequence[Outcome]) -> Table:
     rows: list[list[Cell]] = []
     for outcome in outcomes:
         name, _, resolution, z, density, ess = table.row(outcome)
+        name = name.removeprefix(f"{title}/")
         rows.append(
             [
                 name,
@@ -177,7 +190,7 @@ def _checks(result: Result) -> list[Block]:
     blocks: list[Block] = [_checks_table(shown, caption)]
     if rest := [check for check in result.checks if check not in shown]:
         rest.sort(key=lambda check: -abs(check.z) / check.limit if check.limit else 1)
-        caption = f"Of {len(rest):,} further comparisons, those nearest to their limits first."
+        caption = f"Nearest to their limits first: {len(rest[:_MOST_CHECKS])} of {len(rest):,}."
         blocks.append(
             Section("Other comparisons", [_checks_table(rest[:_MOST_CHECKS], caption)], folded=True)
         )
