@@ -1,0 +1,199 @@
+"""Finding where a density has its mass, in any units and with no derivatives.
+
+Everything here is in the unconstrained space. Each look at the density covers a whole ladder of
+step sizes at once, since one call on many points costs little more than a call on one.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from closedform.exact.inputs import Floats
+from closedform.exact.numerical_density import CannotIntegrate, Density
+
+MAX_PEAKS = 16
+_MAX_CLIMBS = 64
+_MAX_STEPS = 60
+_RUNGS = np.append(0, 2.0 ** np.arange(-30, 31))
+_LADDER = np.concatenate([-_RUNGS[:0:-1], _RUNGS])
+_MIDDLE = len(_RUNGS) - 1
+# Differences of log density: a gain not worth another step, the fall at one sd of a Normal, and
+# the depth below the best peak at which another holds no mass that a float could show.
+_SETTLED, _ONE_SD, _NEGLIGIBLE = 0.02, 0.5, 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A local maximum. The columns of `basis` are steps of about one sd, and uncorrelated."""
+
+    centre: Floats
+    height: float
+    basis: Floats
+
+    @property
+    def sd(self) -> Floats:
+        return np.linalg.norm(self.basis, axis=1)
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + float(np.linalg.slogdet(self.basis)[1])
+
+    def holds(self, point: Floats) -> bool:
+        return bool(np.linalg.norm(np.linalg.solve(self.basis, point - self.centre)) < 1)
+
+
+def find_peaks(density: Density, guesses: Floats) -> list[Peak]:
+    """The peaks that matter, the heaviest first. `guesses` is [parameter, guess]."""
+    starts = [(point, np.eye(len(point))) for point in _first_points(density, guesses)]
+    peaks: list[Peak] = []
+    for _ in range(_MAX_CLIMBS + len(starts)):
+        peak = _climb(density, *starts.pop(0))
+        floor = max((known.log_mass for known in peaks), default=-np.inf) - _NEGLIGIBLE
+        if peak.log_mass >= floor and not any(_same(peak, known) for known in peaks):
+            peaks.append(peak)
+            starts += [(point, peak.basis) for point in _other_hills(density, peak, peaks)]
+        if not starts or len(peaks) > MAX_PEAKS:
+            break
+    if starts or len(peaks) > MAX_PEAKS:
+        raise CannotIntegrate(
+            f"the density has too many separate peaks to be sure of them all (at most {MAX_PEAKS})"
+        )
+    peaks.sort(key=lambda peak: -peak.log_mass)
+    return [peak for peak in peaks if peak.log_mass >= peaks[0].log_mass - _NEGLIGIBLE]
+
+
+def _same(one: Peak, other: Peak) -> bool:
+    return one.holds(other.centre) and other.holds(one.centre)
+
+
+def _heights(density: Density, points: Floats) -> Floats:
+    return np.fmax(density.unconstrained(points), -np.inf)
+
+
+def _first_points(density: Density, guesses: Floats) -> Floats:
+    """The origin and the guesses, or failing those any point where the density is positive."""
+    points = np.column_stack([guesses, np.zeros(len(guesses))])
+    usable = np.isfinite(_heights(density, points))
+    if usable.any():
+        return points.T[usable]
+    lattice = _lattice(len(points)).reshape(len(points), -1)
+    points = np.column_stack([lattice, lattice / 1000])
+    heights = _heights(density, points)
+    if np.isinf(heights.max()):
+        raise CannotIntegrate(
+            "log_density was not finite at any point tried: check the data and the bounds, "
+            "or give a guess at which it is finite"
+        )
+    return points.T[[heights.argmax()]]
+
+
+def _climb(density: Density, centre: Floats, basis: Floats) -> Peak:
+    """Search along each column of the basis, turn the basis to the curvature, and repeat."""
+    basis, height, quiet_rounds = basis.copy(), -np.inf, 0
+    for _ in range(_MAX_STEPS):
+        before = height
+        for column in range(len(centre)):
+            centre, height, basis[:, column] = _line_search(density, centre, basis[:, column])
+        if len(centre) == 1:
+            break
+        curvatures, turn = np.linalg.eigh(_curvature(density, centre, basis))
+        quiet_rounds += height - before < _SETTLED
+        if quiet_rounds and (curvatures[0] > 0.5 * curvatures[-1] or quiet_rounds > 3):
+            break
+        if curvatures[0] < 0.8 * curvatures[-1]:
+            basis = basis @ turn / np.sqrt(np.clip(curvatures, 1e-4, 1e4))
+    return Peak(centre, height, basis)
+
+
+def _line_search(density: Density, centre: Floats, step: Floats) -> tuple[Floats, float, Floats]:
+    """The top of this hill along a line, its height, and the step that is one sd there."""
+    for _ in range(_MAX_STEPS):
+        heights = _heights(density, centre[:, None] + step[:, None] * _LADDER)
+        left, right = _reach(heights[_MIDDLE::-1]), _reach(heights[_MIDDLE:])
+        best = _MIDDLE - left + int(heights[_MIDDLE - left : _MIDDLE + right + 1].argmax())
+        if heights[best] - heights[_MIDDLE] > _SETTLED + 1e-13 * abs(heights[best]):
+            centre = centre + step * _summit(density, centre, step, best)
+            step = step * abs(_LADDER[best])
+            continue
+        width = (_width(heights[_MIDDLE::-1], left) + _width(heights[_MIDDLE:], right)) / 2
+        step = step * width
+        if _RUNGS[2] < width < _RUNGS[-3]:
+            break
+    return centre, float(heights[_MIDDLE]), step
+
+
+def _reach(heights: Floats) -> int:
+    """The first rung that is clearly downhill, so that a search never crosses a valley."""
+    highest = np.maximum.accumulate(heights)
+    fallen = heights < highest - _ONE_SD - 1e-13 * np.abs(highest)
+    return int(fallen.argmax()) if fallen.any() else len(heights) - 1
+
+
+def _width(heights: Floats, rung: int) -> float:
+    fall = np.clip(heights[0] - heights[rung], _ONE_SD, 4 * _ONE_SD)
+    return float(_RUNGS[rung] / np.sqrt(2 * fall))
+
+
+def _summit(density: Density, centre: Floats, step: Floats, best: int) -> float:
+    """The highest of many offsets between the best rung's neighbours."""
+    low, high = _LADDER[max(best - 1, 0)], _LADDER[min(best + 1, len(_LADDER) - 1)]
+    offsets = np.append(np.linspace(low, high, 48), _LADDER[best])
+    return float(offsets[_heights(density, centre[:, None] + step[:, None] * offsets).argmax()])
+
+
+def _curvature(density: Density, centre: Floats, basis: Floats) -> Floats:
+    """Minus the Hessian in the basis, scaled to a unit diagonal. Wide steps smooth over kinks."""
+    axes = np.eye(len(centre))
+    pairs = list(combinations(range(len(centre)), 2))
+    corners = [a * axes[i] + b * axes[j] for i, j in pairs for a, b in product((1, -1), repeat=2)]
+    steps = np.vstack([np.zeros(len(centre)), axes, -axes, corners]).T / 4
+    heights = _heights(density, centre[:, None] + basis @ steps)
+    falls = heights[0] - heights[1:]
+    along = falls[: 2 * len(centre)].reshape(2, -1).sum(axis=0)
+    if not (np.isfinite(falls).all() and (along > 0).all()):
+        return axes
+    across = falls[2 * len(centre) :].reshape(-1, 4) @ [1, -1, -1, 1] / 4
+    for (i, j), value in zip(pairs, across, strict=True):
+        axes[i, j] = axes[j, i] = value / np.sqrt(along[i] * along[j])
+    return axes
+
+
+def _other_hills(density: Density, peak: Peak, known: list[Peak]) -> list[Floats]:
+    """The local maxima of a wide lattice round `peak` that a valley parts from every known peak."""
+    lattice = _lattice(len(peak.centre))
+    points = peak.centre[:, None] + peak.basis @ lattice.reshape(len(lattice), -1)
+    heights = _heights(density, points)
+    table = heights.reshape(lattice.shape[1:])
+    tops = np.flatnonzero((table >= neighbourhood_max(table)) & np.isfinite(table))
+    tops = tops[np.argsort(-heights[tops])[:_MAX_CLIMBS]]
+    shares = np.linspace(0, 1, 18)[1:-1]
+    for other in known:
+        ends = points[:, tops, None]
+        between = ends + (other.centre[:, None, None] - ends) * shares
+        lowest = _heights(density, between.reshape(len(points), -1)).reshape(-1, len(shares))
+        level = np.minimum(heights[tops], other.height)
+        tops = tops[lowest.min(axis=1) < level - _ONE_SD - 1e-9 * np.abs(level)]
+    return list(points.T[tops[:MAX_PEAKS]])
+
+
+def neighbourhood_max[T: np.generic](table: NDArray[T]) -> NDArray[T]:
+    """The greatest of each entry and those that touch it, corners included."""
+    for axis in range(table.ndim):
+        source = table.swapaxes(0, axis)
+        spread = source.copy()
+        np.maximum(spread[1:], source[:-1], out=spread[1:])
+        np.maximum(spread[:-1], source[1:], out=spread[:-1])
+        table = spread.swapaxes(0, axis)
+    return table
+
+
+@cache
+def _lattice(dimensions: int) -> Floats:
+    """Offsets [parameter, ...] whose spacing grows with their distance from 0."""
+    farthest, count = {1: (1e9, 120), 2: (1e6, 20), 3: (1e4, 9)}[dimensions]
+    side = np.geomspace(2, farthest, count)
+    ticks = np.concatenate([-side[::-1], [0], side])
+    return np.array(np.meshgrid(*[ticks] * dimensions, indexing="ij"))
