@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from closedform.series.kinds import KINDS, as_returns, check_kind, moves_like_prices
-from closedform.series.layout import listed
 from closedform.series.numbers import Numbers
 from closedform.series.options import check_choice
 from closedform.series.reading import label
 from closedform.series.sources import check_size
+from closedform.series.table import listed
 
 
 def as_frame(values: Any) -> pd.DataFrame:

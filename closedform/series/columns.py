@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from closedform.series.cells import Shape, Word
-from closedform.series.layout import Table, listed
+from closedform.series.table import Table, listed
 
 _MEANINGS = (Word.RETURN, Word.RESULT, Word.PRICE, Word.CLOSE, Word.PERCENT)
 

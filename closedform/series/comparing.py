@@ -17,6 +17,7 @@ HALF_KELLY = 0.5
 _MOST_UNEVEN = 1.6
 # A mix that the sample shows as nearly riskless would otherwise get an unbounded stake.
 _LEAST_RISK = 0.01
+_SAFE_SERIES_A_ROW = 0.1
 
 
 def obstacle(series: Sequence[SeriesFit]) -> str | None:
@@ -79,7 +80,16 @@ def _noise_correlation(
     sums = scores.rolling(length, min_periods=1).sum().to_numpy() * present
     squares = (sums * sums).T @ present
     scale = np.sqrt(squares * squares.T)
-    return np.divide(sums.T @ sums, scale, out=np.zeros_like(scale), where=scale > 0)
+    measured = np.divide(sums.T @ sums, scale, out=np.zeros_like(scale), where=scale > 0)
+    return _steadied(measured, scale > 0, np.median([one.n for one in series]) / length)
+
+
+def _steadied(correlation: Floats, known: Floats, rows: float) -> Floats:
+    """With many series to few rows, chance shows riskless mixes. Lean on the average pair then."""
+    size = len(correlation)
+    pairs = correlation[(known > 0) & ~np.eye(size, dtype=bool)]
+    uniform = np.where(np.eye(size), 1.0, pairs.mean() if pairs.size else 0.0)
+    return correlation + np.clip(size / rows - _SAFE_SERIES_A_ROW, 0, 1) * (uniform - correlation)
 
 
 def _shared_weight(present: Floats, series: Sequence[SeriesFit]) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from closedform.series.cells import CLOCK, DATE, MISSING, SUMMARY, WEEKDAY, Shape, Word
-from closedform.series.layout import Table
+from closedform.series.table import Table
 
 ORDERS = ("dmy", "mdy", "ymd")
 NO_DATES = "none"

@@ -3,86 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from closedform.series.cells import DATE, MISSING, NUMBER, SPOILT_NUMBER, Shape, Word, shape_of
 from closedform.series.sources import Grid
+from closedform.series.table import Table, listed, skipped
 
 _HEAD_ROWS = 200
 _SPLIT = r"(^|\t)\D?(\d{1,3}\t\d{3}(\.\d+)?|0\t\d+)\t"
 _VALUES = (Shape.NUMBER, Shape.DATE)
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """`count` rows of the file, from `first` to `last`, that were left out."""
-
-    reason: str
-    count: int
-    first: int
-    last: int
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Rows of text under unique names. `labels` has all that the header rows say of a column."""
-
-    cells: pd.DataFrame
-    labels: dict[str, tuple[str, ...]]
-    separator: str | None
-    is_workbook: bool = False
-    skipped: tuple[Skipped, ...] = ()
-
-    def without(self, rows: pd.Index, reason: str) -> "Table":
-        if rows.empty:
-            return self
-        return replace(
-            self, cells=self.cells.drop(rows), skipped=self.skipped + skipped(rows, reason)
-        )
-
-    def says(self, name: str, word: Word) -> bool:
-        return any(word.is_in(label) for label in self.labels[name])
-
-    def sample(self, name: str, size: int = 100) -> list[str]:
-        """Cells that are not missing, spread over the column."""
-        column = self.cells[name]
-        for cells in (column.iloc[:: 1 + len(column) // (100 * size)], column):
-            present = np.flatnonzero(~cells.isin(MISSING))
-            if present.size >= size:
-                break
-        return cells.iloc[present[:: 1 + len(present) // size]].tolist()
-
-    def shape(self, name: str) -> Shape:
-        """The shape of most cells in a column."""
-        counts = Counter(map(shape_of, self.sample(name)))
-        return max(Shape, key=lambda shape: counts[shape])
-
-    def find(self, wanted: str, option: str) -> list[str]:
-        """The columns that a user means: by name, else by any label, in any letter case."""
-        if wanted in self.labels:
-            return [wanted]
-        key = wanted.strip().casefold()
-        found = [name for name in self.labels if name.casefold() == key] or [
-            name for name, labels in self.labels.items() if key in map(str.casefold, labels)
-        ]
-        if not found:
-            raise ValueError(f"{option} {wanted!r} is not among the columns: {listed(self.labels)}")
-        return found
-
-
-def skipped(rows: Iterable[int], reason: str) -> tuple[Skipped, ...]:
-    numbers = np.asarray(rows)
-    if not numbers.size:
-        return ()
-    return (Skipped(reason, numbers.size, int(numbers.min()), int(numbers.max())),)
-
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    quoted = [repr(name) for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if quoted[most:] else "")
 
 
 def find_table(grid: Grid) -> Table:
@@ -256,15 +186,22 @@ def _check_width(table: Table, header: list[str]) -> Table:
     return table
 
 
+def _rows_without_values(
+    cells: pd.DataFrame, valued: list[str], numeric: list[str]
+) -> pd.DataFrame:
+    rows = cells.index
+    for names, pattern in ((valued, f"(?:{NUMBER}|{DATE})"), (numeric, f"(?:{SPOILT_NUMBER})")):
+        for name in names:
+            if not rows.empty:
+                rows = rows[~cells[name].loc[rows].str.fullmatch(pattern)]
+    return cells.loc[rows]
+
+
 def _trimmed(
     table: Table, valued: list[str], numeric: list[str], header: list[str] | None
 ) -> Table:
     """Drop repeated headers, captions, footers and any later table."""
-    prose = table.cells
-    for name in valued:
-        prose = prose[~prose[name].str.fullmatch(f"(?:{NUMBER}|{DATE})")]
-    for name in numeric:
-        prose = prose[~prose[name].str.fullmatch(f"(?:{SPOILT_NUMBER})")]
+    prose = _rows_without_values(table.cells, valued, numeric)
     if prose.empty or not valued:
         return table
     records = table.cells.index.difference(prose.index)

@@ -7,7 +7,7 @@ from typing import NoReturn
 import pandas as pd
 
 from closedform.series.cells import CURRENCY, GAPS, MISSING, Shape, shape_of
-from closedform.series.layout import Table
+from closedform.series.table import Table
 
 DECIMALS = ("point", "comma")
 LARGEST = 1e90

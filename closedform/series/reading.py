@@ -19,10 +19,11 @@ from closedform.series.kinds import (
     evident_kind,
     without_missing_codes,
 )
-from closedform.series.layout import Skipped, Table, find_table, skipped
+from closedform.series.layout import find_table
 from closedform.series.numbers import DECIMALS, Numbers, parse_numbers
 from closedform.series.options import check_choice
 from closedform.series.sources import check_size, load
+from closedform.series.table import Skipped, Table, skipped
 
 
 @dataclass(frozen=True, eq=False)

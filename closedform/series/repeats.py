@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from closedform.series.cells import Word
-from closedform.series.layout import Table
+from closedform.series.table import Table
 
 CHOICES = ("drop", "keep")
 _ENTRY = r"(?i:(?:entry|in|open)\b.*|.* to open)"
@@ -18,7 +18,7 @@ def repeated_rows(
     """The rows that a later row repeats, and the sign that gave them away."""
     present = values.dropna(how="all")
     if not are_prices:
-        entries = _entry_rows(table).intersection(present.index)
+        entries = _entry_rows(table, values).intersection(present.index)
         if 0 < len(entries) < len(present):
             return entries, "is the entry row of a trade that also has an exit row"
         for name in _identifiers(table, values):
@@ -42,11 +42,11 @@ def has_ties(dates: pd.Series) -> bool:
     return bool(np.any(ordered[1:] == ordered[:-1]))
 
 
-def _entry_rows(table: Table) -> pd.Index:
-    for name, column in table.cells.items():
-        head = column.iloc[:200]
-        if min(head.str.fullmatch(side).mean() for side in (_ENTRY, _EXIT)) > 0.25:
-            return column.index[table.cells[name].str.fullmatch(_ENTRY)]
+def _entry_rows(table: Table, values: pd.DataFrame) -> pd.Index:
+    for name in table.cells.columns.difference(values.columns):
+        column = table.cells[name]
+        if min(column.iloc[:200].str.fullmatch(side).mean() for side in (_ENTRY, _EXIT)) > 0.25:
+            return column.index[column.str.fullmatch(_ENTRY)]
     return table.cells.index[:0]
 
 

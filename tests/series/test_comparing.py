@@ -83,6 +83,11 @@ def test_windows_are_staked_like_the_days_beneath_them():
     assert windows.kelly_alone == pytest.approx(daily.kelly_alone, rel=0.25)
 
 
+def test_more_series_than_rows_show_no_riskless_mix():
+    standings = fit_all(correlated(0.3, 30, 60) + 2e-3).comparison.standings
+    assert sum(s.kelly for s in standings) < sum(s.kelly_alone for s in standings) / 3
+
+
 def test_a_prior_shrinks_once():
     found = fit_all(correlated(0.5, 300, 3) + 1e-3, prior_sd=3e-4)
     assert [s.shrunk.mean for s in found.comparison.standings] == [s.mean for s in found.series]
