@@ -20,14 +20,31 @@ GAPS = " \u00a0\u202f\u2009'’"
 _ORNAMENT = rf"(?:[-+−–()%{GAPS}]|{CURRENCY})*"
 NUMBER = rf"{_ORNAMENT}[.,]?\d[\d.,{GAPS}]*(?:[eE][-+]?\d+)?{_ORNAMENT}"
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
+# How each month's name begins in English, German, Dutch, French, Spanish, Italian and Portuguese.
+MONTHS = {
+    "Jan": "jan|jän|ene|gen",
+    "Feb": "feb|f[eé]v",
+    "Mar": "mar|mär|mrz|mrt|maa",
+    "Apr": "apr|avr|abr",
+    "May": "may|mai|mei|mag",
+    "Jun": "jun|juin|giu",
+    "Jul": "jul|juil|lug",
+    "Aug": "aug|ao[uû]|ago",
+    "Sep": "sep|set",
+    "Oct": "oct|okt|ott|out",
+    "Nov": "nov",
+    "Dec": "d[eé]c|dez|dic",
+}
+MONTH_ENDING = "[A-Za-z]{0,7}"
+_MONTH = rf"(?i:{'|'.join(MONTHS.values())}){MONTH_ENDING}\.?"
+_ORDINAL = "(?:st|nd|rd|th)?"
 _DAYS = (
     r"\d{4}[-/.] ?\d{1,2}[-/.] ?\d{1,2}\.?",
     r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d\d)",
     r"\d{4}[-/M]\d{1,2}|\d{1,2}[-/]\d{4}|\d{4}[- ]?Q[1-4]",
     r"\d{4}年\d{1,2}月(?:\d{1,2}日)?",
-    rf"(?:\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*)?{_MONTH}[-/, ]*\d{{1,4}}(?:st|nd|rd|th)?"
-    r"(?:[-/, ]+\d{2,4})?",
+    rf"\d{{1,4}}{_ORDINAL}[-/. ]*{_MONTH}[-/, ]*\d{{1,4}}",
+    rf"{_MONTH}[-/, ]*(?:\d{{1,2}}{_ORDINAL}[-/, ]+)?(?:\d{{4}}|\d\d)",
     rf"\d{{4}}[-/ ]{_MONTH}",
 )
 WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "

@@ -9,14 +9,17 @@ from closedform.series.cells import Shape, Word
 from closedform.series.table import Table, listed
 
 _MEANINGS = (Word.RETURN, Word.RESULT, Word.PRICE, Word.CLOSE, Word.PERCENT)
+_EARLY_UNIX_TIME = 10**8
 
 
 def is_counter(table: Table, name: str) -> bool:
-    """Row numbers, trade numbers and other identifiers."""
+    """Row numbers, trade numbers, time stamps and other identifiers."""
     sample = table.sample(name)
     whole = pd.Series([int(cell) for cell in sample if cell.isdecimal() and len(cell) < 19])
-    if len(whole) < 0.8 * len(sample) or any(word.is_in(name) for word in _MEANINGS):
+    if len(whole) < 0.8 * len(sample):
         return False
+    if any(word.is_in(name) for word in _MEANINGS):
+        return Word.DATE.is_in(name) and bool(whole.min() > _EARLY_UNIX_TIME)
     if Word.COUNTER.is_in(name) or Word.DATE.is_in(name):
         return True
     in_order = whole.is_monotonic_increasing or whole.is_monotonic_decreasing

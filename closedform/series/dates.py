@@ -5,7 +5,17 @@ import re
 import numpy as np
 import pandas as pd
 
-from closedform.series.cells import CLOCK, DATE, MISSING, SUMMARY, WEEKDAY, Shape, Word
+from closedform.series.cells import (
+    CLOCK,
+    DATE,
+    MISSING,
+    MONTH_ENDING,
+    MONTHS,
+    SUMMARY,
+    WEEKDAY,
+    Shape,
+    Word,
+)
 from closedform.series.table import Table
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -68,7 +78,9 @@ def _holds_dates(table: Table, name: str, shape: Shape) -> bool:
         return False
     sample = table.sample(name)
     if shape is Shape.TEXT:
-        return named and _mostly(r".*\d.*", sample) and not _mostly(CLOCK, sample)
+        # Unread dates must not pass unnoticed: prices that are newest first would change sign.
+        has_years = _mostly(r".*\b(19|20)\d\d\b.*", sample)
+        return has_years or (named and _mostly(r".*\d.*", sample) and not _mostly(CLOCK, sample))
     if _digit_spelling(sample) is None:
         return False
     numbers = pd.to_numeric(pd.Series(sample), errors="coerce").dropna()
@@ -94,6 +106,8 @@ def parse_dates(
     written = table.cells[name]
     if (digits := _digit_spelling(table.sample(name))) is not None:
         dates = _from_digits(written, digits, order)
+        if _DIGIT_FORMATS.get(digits) == "%Y":
+            dates = _with_month_and_day(table, dates)
     else:
         dates = _from_text(written, order)
     table = _without_undated(table, name, dates.isna(), series)
@@ -119,6 +133,16 @@ def _from_digits(written: pd.Series, pattern: str, order: str | None) -> pd.Seri
         unit, origin = _COUNTS[pattern]
         dates = pd.to_datetime(pd.to_numeric(digits), unit=unit, origin=origin, errors="coerce")
     return dates.reindex(written.index)
+
+
+def _with_month_and_day(table: Table, years: pd.Series) -> pd.Series:
+    """Some tables give each part of a date a column of its own."""
+    columns = {name.casefold(): column for name, column in table.cells.items()}
+    if "month" not in columns:
+        return years
+    parts = years.dt.strftime("%Y ") + columns["month"] + " " + columns.get("day", "1")
+    words = _spaced(parts)
+    return _under(words, "%Y %m %d").fillna(_under(words, "%Y %b %d"))
 
 
 def _from_text(written: pd.Series, order: str | None) -> pd.Series:
@@ -173,7 +197,7 @@ def _spaced(written: pd.Series) -> pd.Series:
         (r"(\d)(?:st|nd|rd|th)\b", r"\1"),
         *((f"Q{quarter}", f" {3 * quarter}") for quarter in (1, 2, 3, 4)),
         (r"(\d)M(\d)", r"\1 \2"),
-        (r"([A-Za-z]{3})[A-Za-z]*", r" \1 "),
+        *((f"(?i:{starts}){MONTH_ENDING}", f" {month} ") for month, starts in MONTHS.items()),
         ("[^0-9A-Za-z]+", " "),
     )
     for pattern, replacement in steps:
@@ -223,7 +247,7 @@ def _without_undated(table: Table, name: str, undated: pd.Series, series: list[s
         row = (is_empty | is_total).idxmin()
         raise ValueError(
             f"row {row} of {name!r}: {written[row][:60]!r} cannot be read as a date like the "
-            f"others. Correct it, or pass --date-column {NO_DATES} to take the rows in file order"
+            f"others. Correct it, or pass --date-column {NO_DATES} if the rows are oldest first"
         )
     table = table.without(rows.index[is_empty], "no date and no value")
     return table.without(rows.index[is_total & ~is_empty], "totals")

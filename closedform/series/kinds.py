@@ -72,7 +72,7 @@ def _roughness(values: Values) -> float:
 
 def _wanders(values: Values) -> bool:
     """Whether the values could be a running total."""
-    return _roughness(values) < min(0.3, 30 / values.size)
+    return _roughness(values) < min(0.5, 30 / values.size)
 
 
 def moves_like_prices(values: Values) -> bool:
@@ -97,7 +97,8 @@ def check_kind(numbers: Numbers, name: str, kind: str) -> None:
     if ((is_high or is_named) and moves_like_prices(values)) or (is_high and kind == "returns"):
         raise ValueError(
             f"{name!r} looks like prices (all positive, around {np.median(values):.6g}), which "
-            f"cannot be averaged as --kind {kind}. Pass --kind prices"
+            f"cannot be averaged as --kind {kind}. Pass --kind prices or, if they are gross "
+            "returns, subtract 1"
         )
 
 

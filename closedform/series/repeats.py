@@ -8,7 +8,7 @@ from closedform.series.table import Table
 
 CHOICES = ("drop", "keep")
 _ENTRY = r"(?i:(?:entry|in|open)\b.*|.* to open)"
-_EXIT = r"(?i:(?:exit|out|close)\b.*|.* to close)"
+_EXIT = r"(?i:(?:exit|out|in/out|close)\b.*|.* to close)"
 _FEWEST_PAIRS = 4
 
 
@@ -18,9 +18,9 @@ def repeated_rows(
     """The rows that a later row repeats, and the sign that gave them away."""
     present = values.dropna(how="all")
     if not are_prices:
-        entries = _entry_rows(table, values).intersection(present.index)
+        entries = _all_but_exits(table, values).intersection(present.index)
         if 0 < len(entries) < len(present):
-            return entries, "is the entry row of a trade that also has an exit row"
+            return entries, "is not an exit row, in a list of entries and exits"
         for name in _identifiers(table, values):
             rows = _duplicates(present, table.cells[name][table.cells[name] != ""])
             if not rows.empty:
@@ -42,11 +42,12 @@ def has_ties(dates: pd.Series) -> bool:
     return bool(np.any(ordered[1:] == ordered[:-1]))
 
 
-def _entry_rows(table: Table, values: pd.DataFrame) -> pd.Index:
+def _all_but_exits(table: Table, values: pd.DataFrame) -> pd.Index:
+    """Entries repeat a result or show 0, and rows that are neither are deposits and the like."""
     for name in table.cells.columns.difference(values.columns):
         column = table.cells[name]
         if min(column.iloc[:200].str.fullmatch(side).mean() for side in (_ENTRY, _EXIT)) > 0.25:
-            return column.index[column.str.fullmatch(_ENTRY)]
+            return column.index[~column.str.fullmatch(_EXIT)]
     return table.cells.index[:0]
 
 

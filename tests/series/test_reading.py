@@ -70,6 +70,7 @@ DATED = {
     "shuffled": "".join(LINES[i] for i in (0, 3, 1, 5, 2, 4)),
     "row numbers": ",date,strategy\n" + rows("{i},{d:%F},{x}"),
     "missing marks": PLAIN + "2024-01-17,null\n2024-01-18,.\n2024-01-19,#N/A\n2024-01-22,\n",
+    "parts of a date": "Year,Month,Day,Return\n" + rows("{d:%Y},{d.month},{d.day},{x}"),
     "a code for missing": PLAIN + "2024-01-17,-99.99\n2024-01-18,-999\n",
     "remarks with no name": PLAIN.replace("0.0041", "0.0041,checked"),
     "percent signs": "date,x\n" + rows("{d:%F},{pct:+.2f} %"),
@@ -120,6 +121,8 @@ PRICED = {
     "a ticker for a name": "Date,ABC\n" + rows("{d:%F},{x}", PRICES),
     "bars": "Date,Open,High,Low,Close,Volume\n" + rows("{d:%F},9{i},9{i},9{i},{x},1{i}00", PRICES),
     "adjusted": "Date,Close,Adj Close\n" + rows("{d:%F},9{i}.5,{x}", PRICES),
+    "Unix times": "open_time,open,high,close,close_time\n"
+    + rows("170484480{i},9{i}.5,9{i}.5,{x},170484490{i}", PRICES),
     "a gap": "Date,Close\n" + rows("{d:%F},{x}", PRICES) + "2024-01-13,null\n",
     "date and time apart": "Date,Time,Close\n" + rows("2024-01-10,1{i}:30,{x}", PRICES),
 }
@@ -140,6 +143,9 @@ def test_prices(load, text):
         ([1704844800000, 1704931200000, 1705017600000], "2024-01-12"),
         (["2024-01", "2024-02", "2024-03"], "2024-03-01"),
         (["Nov-23", "Dec-23", "Jan-24"], "2024-01-01"),
+        (["29. März 2024", "2. Mai 2024", "3. Okt. 2024"], "2024-10-03"),
+        (["28 févr. 2024", "2 juin 2024", "3 juil. 2024"], "2024-07-03"),
+        (["30 September 2024", "1 October 2024", "2 November 2024"], "2024-11-02"),
         (["2023Q3", "2023Q4", "2024Q1"], "2024-03-01"),
         (["12/29/67", "12/30/68", "12/31/69"], "1969-12-31"),
     ],
@@ -170,6 +176,7 @@ REFUSED = {
     "impossible last date": (PLAIN.replace("01-16", "01-66"), "row 6 .*date"),
     "spoilt first date": (PLAIN.replace("2024-01-10", "soon"), "row 2 .*date"),
     "missing date": (PLAIN.replace("2024-01-12", ""), "row 4 .*date"),
+    "dates in a strange tongue": ("pvm,x\n" + rows("{d.day}. tammikuuta 2024,{x}"), "--date-col"),
     "day or month": (EARLY, "--date-order dmy or --date-order mdy"),
     "thousands or decimals": (GERMAN, "row 2 .*--decimal"),
     "both decimal marks": (PLAIN.replace(",", ";").replace("0.0041", "0,0041"), "row 4 .*point"),
@@ -261,6 +268,11 @@ def test_trades_are_not_counted_twice(load, text):
         load(text)
     assert only(load(text, repeats="drop")).tolist() == TRADES
     assert len(only(load(text, repeats="keep"))) == 2 * len(TRADES)
+
+
+def test_a_deposit_among_entries_and_exits_is_no_trade(load):
+    text = DOUBLED["entry rows of zero"].replace("Profit\n", "Profit\n1,,10000\n")
+    assert only(load(text, repeats="drop")).tolist() == TRADES
 
 
 def test_fixed_stakes_on_one_day_are_not_repeats(load):
