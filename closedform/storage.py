@@ -88,7 +88,12 @@ def _encode(subject: object) -> tuple[str, dict[str, Any], Groups]:
             return "diagnosis", {"seed": subject.seed}, groups
         case xr.Dataset() if "draw" not in subject.dims:
             return "dataset", {}, {"dataset": subject}
-    return "draws", {}, _draws_groups(subject)
+        case xr.DataTree() | xr.Dataset() | Mapping():
+            return "draws", {}, _draws_groups(subject)
+    raise ValueError(
+        "save takes draws, a Dataset, or the result of verify, compare or diagnose; "
+        f"got {type(subject).__name__}"
+    )
 
 
 def _decode(tree: Any) -> object:

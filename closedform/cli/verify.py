@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, exit_status, progress
+from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, exit_status
 from closedform.cli.report import announce
 
 
@@ -39,6 +39,7 @@ def command(
     from closedform.checks.batch import verify_batch
     from closedform.checks.sampling import Sampling
     from closedform.pair import Pair
+    from closedform.progress import track
     from closedform.provenance import resolve_seed
     from closedform.reporting import table
     from closedform.reporting.json import document
@@ -54,7 +55,7 @@ def command(
     outputs = Outputs(seed, options, names or [], report, save, markdown, figure or [])
     outputs.prepare(pairs)
     on_pair = outputs.write_pair if report or save or markdown else None
-    running = progress(verify_batch(pairs, seed, options, jobs, on_pair), len(order), "Verifying")
+    running = track(verify_batch(pairs, seed, options, jobs, on_pair), len(order), "Verifying")
     outcomes = sorted(running, key=lambda outcome: order.index(outcome.name))
     if json:
         print(document(seed, results=[table.as_record(outcome) for outcome in outcomes]))

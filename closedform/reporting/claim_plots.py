@@ -89,7 +89,11 @@ def plot_z(axes: Axes, checks: Sequence[Check]) -> None:
     axes.stairs(limit, edges, baseline=-limit, fill=True, color=_SHADE, label="limit")
     _marks(axes, np.arange(1.0, z.size + 1), z, np.abs(z) > limit)
     if np.abs(z).max() > 8 * limit.max():
-        axes.set_yscale("symlog", linthresh=10)
+        axes.set_yscale("symlog", linthresh=10, linscale=np.log10(np.abs(z).max()) / 2)
+        end = 10 ** np.ceil(np.log10(np.abs(z).max()))
+        ticks = [-end, -10, 0, 10, end]
+        axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.use_sticky_edges = False
     axes.set(xlabel="comparison", ylabel="z")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     _legend(axes)

@@ -65,7 +65,7 @@ def _marginal(result: Result, name: str, draws: Floats) -> list[Panel]:
             ),
             Panel(
                 partial(plots.plot_ecdf, name=name, draws=draws, quantiles=quantiles),
-                "Draws from the exact law keep within the band, at all levels at once.",
+                "If the closed form is right, the whole curve should keep within the band.",
             ),
         ]
     return [

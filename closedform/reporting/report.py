@@ -17,6 +17,7 @@ _PAGE_MODULES = {
     "Diagnosis": "trace_page",
     "Result": "verification_page",
     "PairResult": "verification_page",
+    "Calibration": "calibration_page",
     "Fit": "fit_page",
     "SeriesFit": "fit_page",
 }

@@ -56,7 +56,8 @@ def verification_page(title: str, outcomes: Sequence[Outcome], command: str) -> 
         for place, outcome in enumerate(ranked):
             leading = place == 0 or _tone(outcome) != "good"
             parts = _case(outcome, drawn=place < MOST_DRAWN, with_chains=leading)
-            sections.append(Section(outcome.name, parts, folded=not leading))
+            lead = Finding(_tone(outcome), _conclusion([outcome])[0])
+            sections.append(Section(outcome.name, [lead, *parts], folded=not leading))
     headline, reasons = _conclusion(ranked)
     seed = results[0].seed if results else None
     return Page(title, headline, _tone(first), sections, Provenance(seed, command), reasons)
@@ -159,8 +160,7 @@ def _cases_table(title: str, outcomes: Sequence[Outcome]) -> Table:
 def _case(outcome: Outcome, *, drawn: bool, with_chains: bool) -> list[Section]:
     if isinstance(outcome, Broken):
         return [Section("Error", [Code(outcome.error)])]
-    evidence: list[Block] = [Finding(_tone(outcome), verdict.headline(outcome))]
-    evidence.append(" ".join([*verdict.explanation(outcome), *_terms(outcome)]))
+    evidence: list[Block] = [" ".join([*verdict.explanation(outcome), *_terms(outcome)])]
     if drawn:
         evidence += [embed(draw_panels(panel), panel.caption) for panel in panels(outcome)]
     evidence += _checks(outcome)

@@ -43,7 +43,7 @@ def test_pages_fit_the_screen_and_fetch_nothing(tmp_path):
     names = [*AWKWARD[:2], "a_very_long_name_" * 6]
     posterior = {name: 1e-4 * normal_draws(seed=i) for i, name in enumerate(names)}
     draws = tree(posterior, sample_stats=sampler_stats())
-    result = cf.compare(draws, dict.fromkeys(names, stats.norm(1e-4, 1e-4)))
+    result = cf.compare(draws, dict.fromkeys(names, stats.norm(4e-4, 1e-4)))
     result = replace(result, name=AWKWARD[0], maths=r"\mu" + r" + \sigma^2" * 30)
     paths = [report(draws, tmp_path / "trace.html"), report(result, tmp_path / "result.html")]
     with sync_playwright() as playwright:

@@ -111,6 +111,11 @@ def test_a_later_format_is_refused(tmp_path):
         load(tmp_path / "later.nc")
 
 
+def test_what_cannot_be_saved_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="save takes draws"):
+        save([1.0], tmp_path / "saved.nc")
+
+
 def test_a_failed_save_leaves_the_earlier_file(tmp_path):
     draws = tree({"x": normal_draws()})
     save(draws, tmp_path / "saved.nc")
