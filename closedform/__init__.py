@@ -4,15 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from closedform.checks.calibration.calibrate import calibrate as calibrate
     from closedform.checks.verify import assert_agrees as assert_agrees
     from closedform.checks.verify import compare as compare
     from closedform.checks.verify import diagnose as diagnose
     from closedform.checks.verify import verify as verify
+    from closedform.experiment import Experiment as Experiment
     from closedform.moments import Moments as Moments
     from closedform.pair import Pair as Pair
+    from closedform.reporting.report import report as report
+    from closedform.storage import load as load
+    from closedform.storage import save as save
 
 # Imported on first use, so that the closed forms and `--help` never wait for PyMC.
 _HOMES = {
+    "Experiment": "experiment",
+    "calibrate": "checks.calibration.calibrate",
+    "load": "storage",
+    "report": "reporting.report",
+    "save": "storage",
     "Moments": "moments",
     "Pair": "pair",
     "assert_agrees": "checks.verify",

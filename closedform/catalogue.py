@@ -8,13 +8,14 @@ import pkgutil
 import runpy
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from closedform.experiment import Experiment
 from closedform.pair import Pair
 
 
@@ -31,6 +32,47 @@ def file_objects[T](path: str | Path, kind: type[T]) -> dict[str, T]:
 def find_pairs(names: Sequence[str] = ()) -> list[Pair]:
     """Every pair of the catalogue, or those that each name or `FILE.py` stands for."""
     return list(dict.fromkeys(pair for _, pair in locate(names, Pair)))
+
+
+def find_experiments(names: Sequence[str]) -> list[tuple[str | None, Experiment]]:
+    """What to calibrate, each with its file: experiments, or else models, or else pairs' models."""
+    if not names:
+        return locate([], Experiment)
+    return [found for name in names for found in _experiments(name)]
+
+
+def _experiments(name: str) -> list[tuple[str | None, Experiment]]:
+    import pymc as pm
+
+    if name.endswith(".py"):
+        if file_objects(name, Experiment):
+            return locate([name], Experiment)
+        path = Path(name).resolve()
+        simulate = _run(path).get("simulate")
+        if models := file_objects(name, pm.Model):
+            return [
+                (str(path), Experiment(key, model=partial(_same, model), simulate=simulate))
+                for key, model in models.items()
+            ]
+        if not file_objects(name, Pair):
+            raise ValueError(f"{name} has no pm.Model, cf.Experiment or cf.Pair at module level")
+    else:
+        simulate, known = None, _by_name(catalogue_objects(Experiment).values())
+        pairs = _by_name(catalogue_objects(Pair).values())
+        if name in known or (name not in pairs and any(name in key for key in known)):
+            return locate([name], Experiment)
+    return [
+        (file, Experiment(pair.name, model=_first_model(pair), simulate=simulate))
+        for file, pair in locate([name], Pair)
+    ]
+
+
+def _same[T](value: T) -> T:
+    return value
+
+
+def _first_model(pair: Pair) -> Callable[[], Any]:
+    return partial(pair.model, **next(iter(pair.cases.values())))
 
 
 def locate[T](names: Sequence[str], kind: type[T]) -> list[tuple[str | None, T]]:

@@ -4,11 +4,13 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from closedform.catalogue import explain, locate
+from closedform.checks.workers import run_in_processes
 from closedform.pair import Pair
 from closedform.result import Broken, Result
 
@@ -32,12 +34,23 @@ def verify_batch(
     groups: dict[object, list[tuple[str | None, str]]] = {}
     for path, pair in pairs:
         groups.setdefault(pair.model, []).append((path, pair.name))
-    parallel = Parallel(
-        n_jobs=min(jobs or cpu_count(), len(groups)), return_as="generator_unordered", batch_size=1
-    )
-    tasks = (delayed(_verify_group)(group, seed, options, on_pair) for group in groups.values())
-    for outcomes in parallel(tasks):
+    work = partial(_verify_group, seed=seed, options=options, on_pair=on_pair)
+    # The longest first, so that no worker is left with one while the others idle.
+    tasks = sorted(groups.values(), key=len, reverse=True)
+    workers = min(jobs or cpu_count(), len(tasks))
+    done = map(work, tasks) if workers == 1 else run_in_processes(work, tasks, workers, _crashed)
+    for outcomes in done:
         yield from outcomes
+
+
+def _crashed(group: Sequence[tuple[str | None, str]]) -> list[Outcome]:
+    error = "its worker process died, from a crash in compiled code or for want of memory"
+    pairs = [_find(path, name) for path, name in group]
+    return [Broken(f"{p.name}/{case}", p.expect, error) for p in pairs for case in p.cases]
+
+
+def _find(path: str | None, name: str) -> Pair:
+    return next(found for _, found in locate([path or name], Pair) if found.name == name)
 
 
 def _verify_group(
@@ -53,7 +66,7 @@ def _verify_group(
     # What a user's code prints must not mix with JSON on standard output.
     with contextlib.redirect_stdout(sys.stderr):
         for path, name in group:
-            pair = next(found for _, found in locate([path or name], Pair) if found.name == name)
+            pair = _find(path, name)
             cases: list[Outcome] = []
             for case in pair.cases:
                 try:

@@ -13,7 +13,6 @@ from closedform.checks.layout import Floats
 from closedform.checks.nuts import Run, Start
 from closedform.checks.target import Target
 
-_TARGET_ACCEPTS = (0.95, 0.99, 0.998)
 _LOST_RHAT = 1.05
 _LONG_TUNE, _LONGEST_TUNE = 800, 3200
 _MAX_CORRELATED_SIZE = 500
@@ -33,16 +32,16 @@ def cure(
 ) -> tuple[Run, list[Start]] | None:
     """The next run and where its chains start, or None if nothing is left to try."""
     diverged = (health["divergences"].value or 0) / (health.chains * health.length)
-    higher = [accept for accept in _TARGET_ACCEPTS if accept > run.target_accept]
+    gentler = run.with_smaller_steps() if diverged else None
     if not _lost(health):
-        return (replace(run, target_accept=higher[0]), list(starts)) if diverged and higher else None
+        return (gentler, list(starts)) if gentler else None
     best = max(starts, key=lambda start: target.logp(start.centre))
     if diverged > 0.5:
         # So far from the mass that no trajectory survives: no step size would help.
         best = replace(best, centre=_climb(target, best.centre))
         starts = [best] * len(starts)
-    elif diverged and higher:
-        run = replace(run, target_accept=higher[0])
+    elif gentler:
+        run = gentler
     units = _units(target, best.centre)
     awkward = np.max(np.abs(np.log(units))) > np.log(_COMFORTABLE_UNITS)
     run = replace(
@@ -69,13 +68,15 @@ def _frozen(start: Start) -> bool:
 def _climb(target: Target, position: Floats) -> Floats:
     """Go uphill by line searches, which need no gradient and suit any scale."""
 
-    def depth(point: Floats) -> float:
-        return -float(np.nan_to_num(target.logp(point), nan=-1e300, neginf=-1e300))
+    def depth(steps: Floats, origin: Floats, units: Floats) -> float:
+        return -float(np.nan_to_num(target.logp(origin + steps * units), nan=-1e300, neginf=-1e300))
 
+    options = {"maxfev": 1500, "ftol": 1e-3}
     for _ in range(3):
-        options = {"direc": np.diag(_units(target, position)), "maxfev": 1500, "ftol": 1e-3}
+        units, here = _units(target, position), np.zeros_like(position)
         with np.errstate(all="ignore"):
-            position = minimize(depth, position, method="Powell", options=options).x
+            found = minimize(depth, here, (position, units), method="Powell", options=options)
+        position = position + found.x * units
     return position
 
 

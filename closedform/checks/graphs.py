@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from closedform.checks.layout import Floats
 type Variable = Any
 
 # Functions that run a few times are interpreted: Numba would take longer than all their calls.
-_INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
+INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
 
 
 def data_of(outputs: Sequence[Variable]) -> list[Variable]:
@@ -54,12 +55,14 @@ def interpreted(
     function = pm.compile(
         list(plain.values()),
         substitute(outputs, plain),
-        mode=_INTERPRETED,
+        mode=INTERPRETED,
         on_unused_input="ignore",
     )
 
+    busy = threading.Lock()  # a PyTensor function keeps its arguments between its steps
+
     def call(*values: Any) -> list[NDArray[Any]]:
-        with np.errstate(all="ignore"):
+        with busy, np.errstate(all="ignore"):
             return function(*values)
 
     return call

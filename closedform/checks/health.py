@@ -1,5 +1,6 @@
 """Whether draws can be trusted. Each diagnostic is data: a label, a value, a limit and advice."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,9 +75,14 @@ class Health:
         return {diagnostic.label: diagnostic for diagnostic in self.diagnostics}[label]
 
 
-def examine(trace: Trace, claimed: Positions | None = None) -> Health:
-    """Diagnose every element that should move, and any that is `claimed`."""
-    positions = np.flatnonzero(~_fixed_by_design(trace))
+def examine(
+    trace: Trace, claimed: Positions | None = None, free: Collection[str] | None = None
+) -> Health:
+    """Diagnose every element that should move, and any that is `claimed`.
+
+    Unless the `free` variables are known, every variable is taken for one.
+    """
+    positions = np.flatnonzero(~_fixed_by_design(trace, free or trace.layout.shapes))
     if claimed is not None:
         positions = np.union1d(positions, claimed)
     rows = {trace.layout.labels[position]: trace.values[position] for position in positions}
@@ -95,12 +101,12 @@ def examine(trace: Trace, claimed: Positions | None = None) -> Health:
     return Health(trace.chains, trace.length, diagnostics, elements)
 
 
-def _fixed_by_design(trace: Trace) -> np.ndarray:
-    """Constant elements of a variable that otherwise moves, such as a correlation's diagonal."""
+def _fixed_by_design(trace: Trace, free: Collection[str]) -> np.ndarray:
+    """Constant elements, such as a correlation's diagonal, but never a whole free variable."""
     low, high = trace.values.min(axis=(1, 2)), trace.values.max(axis=(1, 2))
     with np.errstate(invalid="ignore"):
         fixed = high - low <= 4 * np.spacing(np.abs(high))
-    for positions in trace.layout.positions.values():
+    for positions in map(trace.layout.positions.__getitem__, free):
         if fixed[positions].all():
             fixed[positions] = False
     return fixed

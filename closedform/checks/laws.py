@@ -1,4 +1,4 @@
-"""The adapter that brings every kind of claim to one protocol, over flat `points[point, element]`."""
+"""The adapter that brings every kind of claim to one protocol, over `points[point, element]`."""
 
 import inspect
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from closedform.checks.layout import Floats
-from closedform.checks.marginals import Marginals, from_distribution, from_moments
+from closedform.checks.marginals import Marginals, from_distribution, from_moments, is_discrete
 from closedform.moments import Moments
 
 type Shape = tuple[int, ...]
@@ -48,7 +48,7 @@ def adapt(claim: Any, shapes: Sequence[Shape], rng: np.random.Generator) -> Law:
         return _vector_law(law, kind, size, rng)
     if own_marginals is None and hasattr(law, "cdf") and len(shapes) == 1:
         marginals = [from_distribution(law, shapes[0], rng)]
-        if size > 1 or not hasattr(law, "logpdf") or not _has_density(law):
+        if size > 1 or not hasattr(law, "logpdf") or is_discrete(law):
             return Law(law, False, marginals)
         return Law(law, True, marginals, _density(law, shapes), _sampler(law, shapes))
     if hasattr(law, "cdf") and own_marginals is None and _is_scipy(law):
@@ -76,10 +76,6 @@ def _is_family(law: Any) -> bool:
 
 def _is_scipy(law: Any) -> bool:
     return type(law).__module__.startswith("scipy.")
-
-
-def _has_density(law: Any) -> bool:
-    return not isinstance(getattr(law, "dist", None), stats.rv_discrete)
 
 
 def _one(shapes: Sequence[Shape]) -> Shape:
@@ -127,21 +123,21 @@ def _density(law: Any, shapes: Sequence[Shape]) -> Callable[[Floats], Floats]:
     if len(shapes) > 1 and [p.kind != p.VAR_POSITIONAL for p in parameters] == [True]:
         shapes, ends = [(int(ends[-1]),)], ends[[0, -1]]
 
-    def arguments(points: Floats) -> list[Floats]:
-        parts = np.split(points, ends[1:-1], axis=-1)
-        return [p.reshape((*points.shape[:-1], *s)) for p, s in zip(parts, shapes, strict=True)]
-
-    def at(point: Floats) -> float:
+    def at(*point: Any) -> float:
         try:
-            return float(np.sum(law.logpdf(*(part[()] for part in arguments(point)))))
+            value = law.logpdf(*point)
         except (ValueError, ArithmeticError):  # how SciPy and `math` say "outside the support"
             return -np.inf
+        return value if isinstance(value, float) else float(np.sum(value))
 
     def logpdf(points: Floats) -> Floats:
+        parts = zip(np.split(points, ends[1:-1], axis=1), shapes, strict=True)
+        arguments = [part.reshape(len(points), *shape) for part, shape in parts]
         with np.errstate(all="ignore"):
-            values = _in_one_call(law.logpdf, arguments(points), len(points), at(points[-1]))
+            last = at(*(argument[-1] for argument in arguments))
+            values = _in_one_call(law.logpdf, arguments, len(points), last)
             if values is None:
-                values = np.array([at(point) for point in points])
+                values = np.array(list(map(at, *arguments)))
         return np.where(np.isnan(values), -np.inf, values)
 
     return logpdf
@@ -150,7 +146,7 @@ def _density(law: Any, shapes: Sequence[Shape]) -> Callable[[Floats], Floats]:
 def _in_one_call(
     logpdf: Callable[..., Any], arguments: list[Floats], count: int, last: float
 ) -> Floats | None:
-    """None unless `logpdf` takes many points at once, and gives for the `last` what it did alone."""
+    """None unless `logpdf` takes many points at once, and gives the `last` as it did alone."""
     try:
         values = np.asarray(logpdf(*arguments), dtype=float).reshape(count, -1).sum(axis=1)
     except (ValueError, TypeError, IndexError, ArithmeticError):

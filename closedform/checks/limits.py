@@ -15,11 +15,14 @@ from scipy.special import stdtrit
 
 from closedform.checks.layout import Floats
 
+FALSE_ALARM = 1e-4
 # An ESS estimated from n effective draws is about as noisy as a variance from n / 5 of them.
 _ESS_NOISE = 5.0
 # The mean of a correlated series is up to this much more skewed than its ESS suggests.
 _CLUSTERING = 1.5
-_FEWEST_DEGREES = 20
+# The degrees of freedom that a variance needs before it can scale a mean's z, and an sd's. A
+# Cauchy sample has about 4 and seldom 30; squared Normal draws at an ESS of 400 have 57.
+FEWEST_DEGREES = {"mean": 100, "sd": 20}
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,18 @@ class Form:
         variance = share * (1 - share)
         return cls((1 - 2 * share) / np.sqrt(variance), 1 / variance - 3)
 
-    def too_heavy(self, ess: float) -> bool:
+    def too_heavy(self, moment: str, ess: float) -> bool:
         """Whether a few draws hold so much of the variance that the MCSE means nothing."""
-        return not 2 * ess >= _FEWEST_DEGREES * (self.kurtosis - 1)
+        return not 2 * ess >= FEWEST_DEGREES[moment] * (self.kurtosis - 1)
 
 
 NORMAL = Form(0.0, 3.0)
 NORMAL_SQUARED = Form(np.sqrt(8), 15.0)
+
+
+def require_rate(false_alarm: float) -> None:
+    if not 0 < false_alarm < 1:
+        raise ValueError(f"false_alarm must be between 0 and 1; got {false_alarm!r}")
 
 
 def z_limit(false_alarm: float, form: Form, ess: float) -> float:

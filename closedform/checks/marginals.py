@@ -1,6 +1,6 @@
 """What a claim says of each element alone. Every array here has the elements on its last axis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,14 @@ class Marginals:
             return ndtri(np.clip(self.cdf(points), ndtr(-_MAX_SCORE), ndtr(_MAX_SCORE)))
 
 
+def runs(marginals: Sequence[Marginals]) -> Iterator[tuple[slice, Marginals]]:
+    """Each part, with the run of a claim's elements that it covers."""
+    start = 0
+    for part in marginals:
+        yield slice(start, start + len(part.mean)), part
+        start += len(part.mean)
+
+
 def from_moments(claim: Moments, shape: tuple[int, ...]) -> Marginals:
     sd = np.nan if claim.sd is None else claim.sd
     mean, sd, mean_se = (_spread_over(value, shape) for value in (claim.mean, sd, claim.mean_se))
@@ -50,7 +58,7 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
     def cdf(points: Floats) -> Floats:
         shaped = points.reshape(-1, *shape)
         below = np.asarray(law.cdf(shaped), dtype=float)
-        if hasattr(law, "pmf") and not hasattr(law, "pdf"):
+        if is_discrete(law):
             # A random place within each step makes a discrete law's scores Normal too.
             below = below - rng.random(below.shape) * law.pmf(shaped)
         return below.reshape(points.shape)
@@ -62,6 +70,11 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
 
     mean, sd = (_moment(law, names, shape) for names in _MOMENT_NAMES)
     return Marginals(mean, sd, np.zeros_like(mean), cdf, quantiles if inverse else None)
+
+
+def is_discrete(law: Any) -> bool:
+    # SciPy's new-style continuous laws have a pmf too, which is zero.
+    return hasattr(law, "pmf") and (not hasattr(law, "pdf") or bool(np.any(law.pmf(law.median()))))
 
 
 def from_sample(sample: Floats) -> Marginals:

@@ -46,7 +46,7 @@ SCORE_STATISTICS = (
 )
 
 
-def _score_series(scores: Floats) -> Floats:
+def score_series(scores: Floats) -> Floats:
     return np.stack([scores, scores**2, *(scores < ndtri(level) for level in LEVELS)])
 
 
@@ -90,16 +90,19 @@ def judge(
 
 
 def mean_and_error(series: Floats) -> tuple[float, float, float]:
-    """The mean of `series[chain, draw]`, ArviZ's MCSE of it, and the ESS behind that."""
+    """The mean of `series[chain, draw]`, ArviZ's MCSE of it, and the ESS that its limit rests on.
+
+    An antithetic series has an ESS above its length, but its MCSE is no better known for that.
+    """
     mcse = float(array_stats.mcse(series))
     size = float(series.var(ddof=1)) / mcse**2 if mcse else series.size
-    return float(series.mean()), mcse, size
+    return float(series.mean()), mcse, min(size, series.size)
 
 
 def _scores(
     label: str, scores: Floats, reach: Floats, marginals: Marginals, standard: Standard
 ) -> Iterator[Check]:
-    for statistic, series, ends in zip(SCORE_STATISTICS, _score_series(scores), reach, strict=True):
+    for statistic, series, ends in zip(SCORE_STATISTICS, score_series(scores), reach, strict=True):
         sampled, mcse, size = mean_and_error(series)
         # Draws wholly outside the claim make a series constant, and its MCSE zero.
         mcse = mcse if np.ptp(series) else statistic.sd / np.sqrt(series.size)
@@ -111,7 +114,7 @@ def _scores(
 
 
 def _tolerated(points: Floats, marginals: Marginals, tolerance: float) -> Floats:
-    """`[statistic, (least, most), element]` over the draws shifted and rescaled within tolerance."""
+    """`[statistic, (least, most), element]` over draws moved and rescaled within tolerance."""
     if not tolerance:
         return np.full((len(SCORE_STATISTICS), 2, points.shape[1]), np.nan)
     low, centre, high = np.quantile(points, (0.01, 0.5, 0.99), axis=0)
@@ -119,7 +122,7 @@ def _tolerated(points: Floats, marginals: Marginals, tolerance: float) -> Floats
     sd = np.minimum(points.std(axis=0), (high - low) / 3)
     steps = (-tolerance, 0.0, tolerance)
     means = [
-        _score_series(
+        score_series(
             marginals.scores(centre + shift * sd + (points - centre) / max(1 + stretch, 1e-3))
         ).mean(axis=1)
         for shift, stretch in product(steps, steps)
@@ -145,7 +148,7 @@ def _moments(
         _, mcse, size = mean_and_error(series)
         mcse = sd * np.hypot(mcse, reference_error * series.std())
         limit, slack = None, 0.0
-        if standard and not (form := Form.of(series)).too_heavy(size):
+        if standard and not (form := Form.of(series)).too_heavy(name, size):
             limit, slack = z_limit(standard.false_alarm, form, size), standard.tolerance * sd
         yield judge(label, name, exact, sampled, max(mcse, np.spacing(sd)), limit, slack)
 

@@ -21,6 +21,7 @@ _STATISTICS = {
     "energy": "energy",
     "reached_max_treedepth": "maxdepth_reached",
 }
+_TARGET_ACCEPTS = (0.95, 0.99, 0.998)
 _RECENT = 100
 # PyMC adapts from the draws alone, where nutpie uses the gradients too.
 _PYMC_EXTRA_TUNE = 600
@@ -35,6 +36,11 @@ class Run:
     target_accept: float
     correlated: bool = False
     units: Floats | None = None
+
+    def with_smaller_steps(self) -> "Run | None":
+        """The cure for divergences, while there is a higher `target_accept` left to try."""
+        higher = [accept for accept in _TARGET_ACCEPTS if accept > self.target_accept]
+        return dataclasses.replace(self, target_accept=higher[0]) if higher else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +109,8 @@ def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> 
         seed=seed,
         target_accept=run.target_accept,
         adaptation="low_rank" if run.correlated else "diag",
+        # In one dimension NUTS turns back after a step or two, and the mean mixes slowly.
+        mindepth=2 if start.centre.size == 1 else 0,
         progress_bar=False,
         return_raw_trace=True,
         blocking=False,
@@ -118,7 +126,7 @@ def finish(sampler: Any, length: int) -> list[dict[str, np.ndarray]]:
         if not isinstance(error, RuntimeError) and type(error).__name__ != "PanicException":
             raise
         raise CannotStart(error) from error
-    return [_columns(*chain, length) for chain in zip(*tables, strict=True)]
+    return [_columns(draws, stats, length) for draws, stats in zip(*tables, strict=True)]
 
 
 def _columns(draws: Any, stats: Any, length: int) -> dict[str, np.ndarray]:
@@ -150,7 +158,7 @@ def by_pymc(
             model=target.model,
             nuts_sampler="pymc",
             init="adapt_full" if run.correlated else "adapt_diag",
-            initvals=[target.point(start.point(rng.integers(2**32))) for start in starts],
+            initvals=[target.point(start.point(int(rng.integers(2**32)))) for start in starts],
             target_accept=run.target_accept,
             random_seed=rng,
             idata_kwargs={"include_transformed": True},

@@ -30,7 +30,7 @@ def draw_reference(law: Law, draws: Floats, size: int, rng: np.random.Generator)
 
 
 def _walk(law: Law, draws: Floats, size: int, rng: np.random.Generator) -> Floats | None:
-    """Run Metropolis walkers on the claimed density until they forget the `draws` they left from."""
+    """Run Metropolis walkers on the claimed density until they forget their start, `draws`."""
     assert law.logpdf is not None
     origin = draws[rng.integers(len(draws), size=size)]
     walkers, height = origin.copy(), law.logpdf(origin)

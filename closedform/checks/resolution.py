@@ -1,7 +1,8 @@
-"""The smallest errors that a set of draws would catch. It looks at the draws, never at the claim."""
+"""The smallest errors that a set of draws would catch. No claimed value enters into it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -53,26 +54,30 @@ def _of_claim(
 
 def _by_scores(draws: Floats, mixing: Mixing, reference: float, false_alarm: float) -> Resolution:
     # A shift moves the mean score at least as far as it does under a Normal law.
-    shift = _detectable(NORMAL, mixing.ess_bulk, false_alarm, reference)
-    change = np.sqrt(2) * _detectable(NORMAL_SQUARED, mixing.ess_spread, false_alarm, reference)
+    detectable = partial(_detectable, draws.size, false_alarm, reference=reference)
+    shift = detectable(NORMAL, mixing.ess_bulk)
+    change = np.sqrt(2) * detectable(NORMAL_SQUARED, mixing.ess_spread)
     return Resolution(shift, _sd_error(change) / _sensitivity_to_scale(draws))
 
 
 def _by_moments(draws: Floats, sd_claimed: bool, false_alarm: float) -> Resolution:
+    def change(moment: str, series: Floats) -> float:
+        form, size = Form.of(series), float(ess(series))
+        if form.too_heavy(moment, min(size, series.size)):
+            return np.inf
+        return series.std() * _detectable(series.size, false_alarm, form, size)
+
     standard = (draws - draws.mean()) / draws.std()
-    shift = _detectable(Form.of(standard), float(ess(standard)), false_alarm)
-    if not sd_claimed:
-        return Resolution(shift, 0.0)
-    squares = standard**2
-    change = squares.std() * _detectable(Form.of(squares), float(ess(squares)), false_alarm)
-    return Resolution(shift, _sd_error(change))
+    sd_error = _sd_error(change("sd", standard**2)) if sd_claimed else 0.0
+    return Resolution(change("mean", standard), sd_error)
 
 
-def _detectable(form: Form, size: float, false_alarm: float, reference: float = np.inf) -> float:
+def _detectable(
+    count: int, false_alarm: float, form: Form, size: float, reference: float = np.inf
+) -> float:
     """The change in a series' mean, in its own sd, that is caught with probability `POWER`."""
-    if form.too_heavy(size):
-        return np.inf
-    return (z_limit(false_alarm, form, size) + _POWER_MARGIN) * np.sqrt(1 / size + 1 / reference)
+    limit = z_limit(false_alarm, form, min(size, count))
+    return (limit + _POWER_MARGIN) * np.sqrt(1 / size + 1 / reference)
 
 
 def _sd_error(change: float) -> float:
@@ -81,7 +86,7 @@ def _sd_error(change: float) -> float:
 
 
 def _sensitivity_to_scale(draws: Floats) -> float:
-    """How far a change of scale moves the squared scores, against a Normal law. Heavy tails: less."""
+    """How far a change of scale moves the squared scores, against a Normal law."""
     quantiles = np.quantile(draws, ndtr(_GRID))
     weights = np.exp(-(_GRID**2) / 2) * _GRID
     with np.errstate(all="ignore"):

@@ -45,7 +45,7 @@ class Sampling:
     def __post_init__(self) -> None:
         if self.sampler not in SAMPLERS:
             raise ValueError(f"sampler must be one of {list(SAMPLERS)}; got {self.sampler!r}")
-        least = {"chains": 2, "draws": 10, "tune": 10, "max_draws": 10 * self.chains}
+        least = {"chains": 1, "draws": 10, "tune": 10, "max_draws": 10 * self.chains}
         for name, bound in least.items():
             if not isinstance(value := getattr(self, name), Integral) or value < bound:
                 raise ValueError(f"{name} must be a whole number, {bound} or more; got {value!r}")
@@ -60,8 +60,10 @@ def sample(
     claimed: Positions | None = None,
     shortfall: Callable[[Trace, Health], float] = lambda trace, health: 0.0,
 ) -> tuple[Trace, Health]:
-    """Sample until the draws are trusted and `shortfall`, the draws needed over those held, is 1."""
+    """Sample until the draws are trusted and `shortfall`, draws needed over draws held, is 1."""
     chains = options.chains
+    if chains < 2:
+        raise ValueError("chains must be 2 or more, or R-hat cannot be computed")
     most_held = _most_held(target, chains)
     left = options.max_draws // chains
     run = Run(min(options.draws, left, most_held), options.tune, options.target_accept)
@@ -70,7 +72,7 @@ def sample(
         fresh, starts = SAMPLERS[options.sampler](target, run, starts, seed.spawn(1)[0])
         left -= run.length
         trace = held.followed_by(fresh) if held else fresh
-        health = examine(trace, claimed)
+        health = examine(trace, claimed, [rv.name for rv in target.model.free_RVs])
         if needs_cure(health):
             affordable = cures < _MAX_CURES and left >= trace.length
             if not affordable or not (cured := cure(target, run, starts, health)):

@@ -84,7 +84,11 @@ class Structure:
 
     @cached_property
     def log_density(self) -> Function:
-        """The log density with no Jacobian, from the free variables and then the data.
+        """The log density with no Jacobian, from the free variables and then the data."""
+        return self.of_free_variables([self.model.logp(jacobian=False)])
+
+    def of_free_variables(self, outputs: Sequence[Variable]) -> Function:
+        """Graphs of the unconstrained values, as a function of the free variables and the data.
 
         It goes through the transforms, because one such as `ordered` narrows the support.
         """
@@ -95,8 +99,8 @@ class Structure:
             forward.append(transform.forward(value, *rv.owner.inputs) if transform else value)
         forward = graphs.substitute(forward, natural)
         swaps = {v: v.type.filter_variable(f) for v, f in zip(self.values, forward, strict=True)}
-        logp = graphs.substitute([self.model.logp(jacobian=False)], swaps)
-        return graphs.interpreted([*natural.values(), *self.data], logp)
+        inputs = [*natural.values(), *self.data]
+        return graphs.interpreted(inputs, graphs.substitute(outputs, swaps))
 
     @cached_property
     def _parts(self) -> list[Variable]:
@@ -109,7 +113,7 @@ class Structure:
     def program(
         self, shapes: Shapes, output_shapes: Shapes, data: Sequence[Any], units: Floats | None
     ) -> Any:
-        """A nutpie model of one flat `POSITION`, counted in `units`, that records flat `OUTPUTS`."""
+        """A nutpie model of one flat `POSITION`, in `units`, that records flat `OUTPUTS`."""
         arrays = self._evaluate_parts(*data) if self._parts else []
         packed = graphs.pack(arrays if units is None else [*arrays, units])
         key = shapes, output_shapes, units is not None

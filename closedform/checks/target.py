@@ -1,6 +1,6 @@
 """A PyMC model with its data, ready to sample and to evaluate."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import pymc as pm
 from numpy.typing import NDArray
 from pymc.initial_point import make_initial_point_fn
 
+from closedform.checks.graphs import Variable
 from closedform.checks.layout import Floats, Layout, Positions
 from closedform.checks.structure import Structure
 
@@ -23,6 +24,8 @@ class Target:
     data: tuple[NDArray[Any], ...]
     start: tuple[NDArray[Any], ...]
     layout: Layout
+    sources: Sequence[Variable]
+    """The model's own `pm.Data`, which `data` are the values of."""
 
     @cached_property
     def free(self) -> Positions:
@@ -72,10 +75,13 @@ def variable_names(model: object) -> list[str]:
 
 
 def prepare(
-    model: pm.Model, recorded: Collection[str], initvals: Mapping[Any, Any] | None = None
+    model: pm.Model,
+    recorded: Collection[str],
+    initvals: Mapping[Any, Any] | None = None,
+    extra: Sequence[Variable] = (),
 ) -> Target:
-    """Make a target that records the free variables and the `recorded` Deterministics."""
-    variables = [*model.free_RVs, *(d for d in model.deterministics if d.name in recorded)]
+    """Make a target that records the free variables, some Deterministics, and named `extra`s."""
+    variables = [*model.free_RVs, *(d for d in model.deterministics if d.name in recorded), *extra]
     own = Structure.of(model, variables)
     data = tuple(variable.get_value() for variable in own.data)
     structure = own.shared()
@@ -88,7 +94,7 @@ def prepare(
         if name in shapes and None not in given and len(set(given)) == len(shapes[name])
     }
     coords = {dim: ticks for dim, ticks in model.coords.items() if ticks is not None}
-    return Target(model, structure, data, start, Layout(shapes, dims, coords))
+    return Target(model, structure, data, start, Layout(shapes, dims, coords), own.data)
 
 
 def _start(model: pm.Model, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:

@@ -14,14 +14,18 @@ from closedform.checks.layout import Floats, Layout
 _STATISTICS = {
     "diverging": ("diverging", "divergent__", "divergent"),
     "energy": ("energy", "energy__"),
-    "reached_max_treedepth": ("reached_max_treedepth", "maxdepth_reached"),
+    "reached_max_treedepth": (
+        "reached_max_treedepth",
+        "reached_max_tree_depth",
+        "maxdepth_reached",
+    ),
 }
 _SAMPLE_DIMS = ("chain", "draw")
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """`values[element, chain, draw]`, with the sampler's statistics as `stats[name][chain, draw]`."""
+    """`values[element, chain, draw]`, with sampler statistics as `stats[name][chain, draw]`."""
 
     layout: Layout
     values: Floats
@@ -79,7 +83,9 @@ def as_trace(draws: object) -> Trace:
         return _from_dataset(draws, xr.Dataset())
     if isinstance(draws, Mapping):
         arrays = {
-            str(name): _ordered(values) if isinstance(values, xr.DataArray) else values
+            str(name): _ordered(name, values.variable)
+            if isinstance(values, xr.DataArray)
+            else values
             for name, values in draws.items()
         }
         return _from_arrays(arrays, {}, {}, {})
@@ -89,18 +95,19 @@ def as_trace(draws: object) -> Trace:
     )
 
 
-def _ordered(values: xr.DataArray) -> xr.DataArray:
+def _ordered(name: object, values: xr.Variable) -> xr.Variable:
     if not set(_SAMPLE_DIMS) <= set(values.dims):
-        raise ValueError(f"{values.name!r} needs the dims chain and draw; got {values.dims}")
+        raise ValueError(f"{name!r} needs the dims chain and draw; got {values.dims}")
     return values.transpose(*_SAMPLE_DIMS, ...)
 
 
 def _from_dataset(posterior: xr.Dataset, stats: xr.Dataset) -> Trace:
-    arrays = {str(name): _ordered(values) for name, values in posterior.data_vars.items()}
+    # Bare variables: making a DataArray of each takes time that grows with their number.
+    arrays = {str(name): _ordered(name, posterior.variables[name]) for name in posterior.data_vars}
     dims = {name: [str(dim) for dim in values.dims[2:]] for name, values in arrays.items()}
     coords = {str(dim): list(i) for dim, i in posterior.indexes.items() if dim not in _SAMPLE_DIMS}
     known = {
-        name: _ordered(stats[spelling]).values
+        name: _ordered(name, stats.variables[spelling]).values
         for name, spellings in _STATISTICS.items()
         for spelling in spellings
         if spelling in stats

@@ -10,7 +10,8 @@ from closedform.checks.density import CLAIM_DRAWS, check_density, covers_model, 
 from closedform.checks.dependence import check_dependence, count_cross_moments
 from closedform.checks.health import Health
 from closedform.checks.layout import Floats
-from closedform.checks.marginals import Marginals, from_sample
+from closedform.checks.limits import require_rate
+from closedform.checks.marginals import from_sample, runs
 from closedform.checks.mixing import FEWEST_DRAWS
 from closedform.checks.montecarlo import SCORE_STATISTICS, Standard, check_marginals
 from closedform.checks.reference import draw_reference, reference_size
@@ -32,8 +33,7 @@ class Trial:
     required: float = np.inf
 
     def __post_init__(self) -> None:
-        if not 0 < self.false_alarm < 1:
-            raise ValueError(f"false_alarm must be between 0 and 1; got {self.false_alarm!r}")
+        require_rate(self.false_alarm)
         if not 0 <= self.tolerance < np.inf:
             raise ValueError(f"tolerance must be finite and not negative; got {self.tolerance!r}")
         if not self.required > 0:
@@ -151,25 +151,18 @@ def _monte_carlo(
             )
             return None
     alone, crossed = trial.standards()
-    runs = list(_runs(law.marginals or [from_sample(reference)]))  # type: ignore[arg-type]
-    for run, marginals in runs:
+    parts = list(runs(law.marginals or [from_sample(reference)]))  # type: ignore[arg-type]
+    for run, marginals in parts:
         evidence.checks.extend(check_marginals(claim.labels[run], draws[run], marginals, alone))
         if marginals.quantiles:
             curves = marginals.quantiles(QUANTILE_LEVELS).T
             evidence.quantiles.update(zip(claim.labels[run], curves, strict=True))
     if law.joint and size > 1:
-        scores = np.vstack([m.scores(points[:, run]).T for run, m in runs]).reshape(draws.shape)
+        scores = np.vstack([m.scores(points[:, run]).T for run, m in parts]).reshape(draws.shape)
         evidence.checks.extend(
             check_dependence(claim.labels, scores, law.correlation, reference, crossed)
         )
     return reference
-
-
-def _runs(marginals: Sequence[Marginals]) -> Iterator[tuple[slice, Marginals]]:
-    start = 0
-    for part in marginals:
-        yield slice(start, start + len(part.mean)), part
-        start += len(part.mean)
 
 
 def _doubts(reached: Resolution, required: float) -> Iterator[str]:

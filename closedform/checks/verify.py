@@ -12,6 +12,7 @@ import xarray as xr
 
 from closedform.checks.claims import claimed_variables, resolve
 from closedform.checks.health import examine
+from closedform.checks.limits import FALSE_ALARM
 from closedform.checks.sampling import Sampling, sample
 from closedform.checks.target import prepare, variable_names
 from closedform.checks.trace import as_trace
@@ -21,7 +22,6 @@ from closedform.pair import Claims, Pair
 from closedform.provenance import resolve_seed
 from closedform.result import Diagnosis, PairResult, Result
 
-FALSE_ALARM = 1e-4
 RESOLUTION = 0.05
 
 

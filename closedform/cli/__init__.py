@@ -7,7 +7,7 @@ import typer
 
 from closedform.cli.common import Status
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS = ("verify", "list", "study", "calibrate", "report", "fit")
 
 app = typer.Typer(
     help="Check closed-form Bayesian results against NUTS.",
@@ -16,16 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _name in ("verify", "list", "study", "calibrate", "report", "fit"):
-    try:
-        app.command(_name)(import_module(f"closedform.cli.{_name}").command)
-    except ModuleNotFoundError:
-        continue
-
-
-@app.callback()
-def _group() -> None:
-    """Check closed-form Bayesian results against NUTS."""
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"closedform.cli.{_name}").command)
 
 
 def main() -> None:

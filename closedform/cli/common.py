@@ -1,6 +1,6 @@
 """Options and exit statuses that the commands share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,17 +28,6 @@ Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="[NAME or FILE.py]...", help="A name, a part of names, or a file."),
 ]
-
-
-def progress[T](items: Iterable[T], total: int, label: str) -> Iterable[T]:
-    """Pass `items` through, with a bar on standard error if that is a terminal."""
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    return track(
-        items, label, total=total, console=console, transient=True, disable=not console.is_terminal
-    )
 
 
 def exit_status(outcomes: Sequence[Any]) -> Status:

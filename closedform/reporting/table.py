@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from closedform.reporting.text import printable
+from closedform.reporting.text import aligned, printable
 from closedform.reporting.verdict import describe, worst_check
 from closedform.result import Broken, Result
 
@@ -42,13 +42,7 @@ def summary(outcomes: Sequence[Result | Broken], seed: int) -> str:
 
 
 def as_text(outcomes: Sequence[Result | Broken], seed: int) -> str:
-    rows = [[printable(cell) for cell in cells] for cells in (HEADER, *map(row, outcomes))]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligns = (str.ljust, str.ljust, str.rjust, str.rjust, str.ljust, str.rjust)
-    lines = [
-        "  ".join(a(c, w) for a, c, w in zip(aligns, cells, widths, strict=True)).rstrip()
-        for cells in rows
-    ]
+    lines = aligned([HEADER, *map(row, outcomes)], "<<>><>")
     for outcome in outcomes:
         if isinstance(outcome, Broken):
             lines.append(printable(f"\n{outcome.name}\n{outcome.error}"))

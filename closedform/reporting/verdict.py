@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from closedform.checks.health import Diagnostic, Health
-from closedform.reporting.text import printable
+from closedform.reporting.text import aligned, printable
 from closedform.result import Check, DensityCheck, Diagnosis, PairResult, Result
 
 COLUMNS = ("", "exact", "sampled", "MCSE", "z", "limit")
@@ -140,18 +140,13 @@ def _case(result: Result) -> str:
 
 
 def _table(checks: Sequence[Check]) -> list[str]:
-    rows = [list(COLUMNS)]
+    rows = [[*COLUMNS, ""]]
     several = len({check.quantity for check in checks}) > 1
     for check in checks:
         statistic, *numbers = cells(check)
-        rows.append([f"{check.quantity}: {statistic}" if several else statistic, *numbers])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    marks = ["", *(" *" if check.failed else "" for check in checks)]
-    lines = [
-        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) + mark
-        for row, mark in zip(rows, marks, strict=True)
-    ]
-    return [line.rstrip() for line in lines] if checks else []
+        name = f"{check.quantity}: {statistic}" if several else statistic
+        rows.append([name, *numbers, "*" if check.failed else ""])
+    return [f"  {line}" for line in aligned(rows, "<>>>>><")] if checks else []
 
 
 def _gap(result: Result, quantity: str) -> str:

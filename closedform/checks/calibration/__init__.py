@@ -1,0 +1,1 @@
+"""Simulation-based calibration: where simulated truths rank among their own posterior draws."""

@@ -1,0 +1,147 @@
+"""`calibrate`: run the replicates, resume them, and judge their ranks."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from closedform.checks.calibration.execution import Fitter, dask_executor, runner
+from closedform.checks.calibration.outcome import Calibration
+from closedform.checks.calibration.ranks import Replicate, check_uniform, with_products
+from closedform.checks.calibration.tally import StaleCheckpoint, Tally
+from closedform.checks.limits import FALSE_ALARM, require_rate
+from closedform.experiment import Experiment, Simulator
+from closedform.progress import track
+from closedform.provenance import resolve_seed
+
+type Running = Callable[[Sequence[int]], Iterator[tuple[int, Replicate]]]
+
+MIN_REPLICATES, MAX_REPLICATES = 50, 1_000_000
+_SAMPLING = {"chains": 1, "draws": 400, "tune": 200, "max_draws": 50_000}
+_SECONDS_BETWEEN_SAVES = 5
+
+
+def calibrate(model: Any, **options: Any) -> Calibration:
+    """Test that truths drawn from the prior rank uniformly among their posterior draws.
+
+    `model` is a `pm.Model`, a `cf.Experiment`, or a function from data (as keywords) to claims.
+
+    Options
+    -------
+    replicates : 1000
+    seed : a fresh one, or that of the checkpoint
+    simulate : the model's prior predictive
+        `simulate(rng)` returns the true parameters and the data, as two dicts by name.
+    false_alarm : 1e-4
+    checkpoint : a file that the run is saved to as it goes, and resumed from
+    jobs, executor, scheduler : threads here, any `concurrent.futures.Executor`, or a Dask address
+    chains, draws, tune, target_accept, initvals, max_draws : for each fit
+    """
+    if not isinstance(model, Experiment):
+        return _calibrate(model, **options)
+    subject = model.model() if model.model else model.posterior
+    found = _calibrate(subject, **{"simulate": model.simulate, **model.options, **options})
+    return replace(found, name=model.name, expected=model.expect, description=model.description)
+
+
+def _calibrate(
+    subject: Any,
+    *,
+    replicates: int = 1000,
+    seed: int | None = None,
+    simulate: Simulator | None = None,
+    false_alarm: float = FALSE_ALARM,
+    checkpoint: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    **sampling: Any,
+) -> Calibration:
+    if not isinstance(replicates, Integral) or not MIN_REPLICATES <= replicates <= MAX_REPLICATES:
+        raise ValueError(
+            f"replicates must be from {MIN_REPLICATES} to {MAX_REPLICATES:,}; got {replicates!r}"
+        )
+    if sum(place is not None for place in (jobs, executor, scheduler)) > 1:
+        raise ValueError("give one of jobs, executor and scheduler")
+    require_rate(false_alarm)
+    path = None if checkpoint is None else Path(checkpoint)
+    tally = _opened(path, seed, int(replicates))
+    build = partial(_fitter, subject, simulate, sampling)
+    with (
+        dask_executor(scheduler) if scheduler else nullcontext(executor) as remote,
+        runner(build, tally.seed, jobs, remote) as run,
+    ):
+        _confirm_same_run(tally, run, path)
+        remaining = tally.remaining
+        _gather(track(run(remaining), len(remaining), "Calibrating"), tally, path)
+    return _judge(tally, false_alarm, independent=simulate is not None)
+
+
+def _fitter(subject: Any, simulate: Simulator | None, sampling: dict[str, Any]) -> Fitter:
+    if callable(subject):
+        from closedform.checks.calibration.function_fitter import FunctionFitter
+
+        if sampling:
+            raise ValueError(
+                f"a plain function is not sampled, so {', '.join(sampling)} cannot apply"
+            )
+        return FunctionFitter(subject, simulate)
+    from closedform.checks.calibration.model_fitter import ModelFitter
+    from closedform.checks.sampling import Sampling
+
+    if "sampler" in sampling:
+        raise ValueError("calibration always samples with nutpie, so sampler cannot apply")
+    return ModelFitter(subject, simulate, Sampling(**{**_SAMPLING, **sampling}))
+
+
+def _opened(path: Path | None, seed: int | None, replicates: int) -> Tally:
+    if path is None or not path.exists():
+        return Tally(resolve_seed(seed), replicates)
+    tally = Tally.load(path)
+    if tally.size != replicates or seed not in (None, tally.seed):
+        raise StaleCheckpoint(
+            f"{path} holds {tally.size} replicates at seed {tally.seed}: ask for the same, or "
+            "choose another path"
+        )
+    return tally if len(tally.ranked) else Tally(tally.seed, replicates)
+
+
+def _confirm_same_run(tally: Tally, run: Running, path: Path | None) -> None:
+    """Old ranks must not vouch for an edited model, so a few are made again and compared."""
+    ranked = tally.ranked.tolist()
+    if not all(tally.holds(*again) for again in run(ranked[:: len(ranked) // 3 + 1])):
+        raise StaleCheckpoint(
+            f"{path} is from another model, simulator or set of options: choose another path"
+        )
+
+
+def _gather(done: Iterable[tuple[int, Replicate]], tally: Tally, path: Path | None) -> None:
+    saved = time.monotonic()
+    try:
+        for index, replicate in done:
+            tally.add(index, replicate)
+            if path and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                tally.save(path)
+                saved = time.monotonic()
+    finally:
+        if path and len(tally.ranked):
+            tally.save(path)
+
+
+def _judge(tally: Tally, false_alarm: float, independent: bool) -> Calibration:
+    places = {}
+    if tally.quantities:
+        places = dict(with_products(tally.quantities, tally.places, tally.summary_values))
+    checks = tuple(
+        check_uniform(quantity, column, false_alarm / len(places))
+        for quantity, column in places.items()
+    )
+    return Calibration(
+        tally.size, tally.failure_counts, checks, places, tally.seed, false_alarm, independent
+    )

@@ -1,0 +1,52 @@
+"""One replicate with no MCMC: a plain function turns the data into a posterior."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from closedform.checks.calibration.ranks import BINS, Replicate, place_among, summarise
+from closedform.checks.claims import Claim, resolve
+from closedform.checks.layout import Floats, Layout
+from closedform.checks.marginals import runs
+from closedform.experiment import Simulator, simulated
+
+
+class FunctionFitter:
+    """`posterior(**data)` returns claims by name or, for one parameter, just its law."""
+
+    def __init__(self, posterior: Callable[..., Any], simulate: Simulator | None) -> None:
+        if simulate is None:
+            raise ValueError("a plain function has no prior predictive, so it needs simulate=...")
+        self._posterior, self._simulate = posterior, simulate
+        self._busy = threading.Lock()
+
+    def __call__(self, rng: np.random.Generator) -> Replicate:
+        with self._busy:  # a user's functions need not be safe in threads
+            truth, data = simulated(self._simulate, rng)
+            summaries = summarise(data)
+            try:
+                exact = self._posterior(**data)
+            except (ValueError, ArithmeticError) as error:
+                return Replicate((), None, summaries, failure=f"{type(error).__name__}: {error}")
+        if not isinstance(exact, Mapping) and len(truth) == 1:
+            exact = dict.fromkeys(truth, exact)
+        layout = Layout({name: np.shape(value) for name, value in truth.items()})
+        values = np.concatenate([np.ravel(value) for value in truth.values()], dtype=float)
+        claims = resolve(exact, layout, rng)
+        places = np.concatenate([_places(claim, values[claim.positions], rng) for claim in claims])
+        quantities = tuple(label for claim in claims for label in claim.labels)
+        if np.isnan(places).any():
+            return Replicate(quantities, None, summaries, failure="the posterior's cdf is NaN")
+        return Replicate(quantities, places, summaries, float(places.sum()))
+
+
+def _places(claim: Claim, truth: Floats, rng: np.random.Generator) -> Floats:
+    law = claim.law
+    if law.marginals and all(part.cdf for part in law.marginals):
+        parts = [part.cdf(truth[None, run])[0] for run, part in runs(law.marginals) if part.cdf]
+        return np.concatenate(parts)
+    if law.rvs is None:
+        raise ValueError(f"to be calibrated, the posterior of {claim.name!r} needs a cdf or an rvs")
+    return place_among(truth, law.rvs(BINS - 1, rng).T, rng)

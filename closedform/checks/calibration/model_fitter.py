@@ -1,0 +1,126 @@
+"""One replicate: simulate, fit by NUTS, and rank the truth among a PyMC model's draws."""
+
+import threading
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from closedform.checks.calibration.ranks import (
+    BINS,
+    LOG_LIKELIHOOD,
+    Replicate,
+    place_among,
+    summarise,
+)
+from closedform.checks.calibration.simulation import prior_predictive
+from closedform.checks.calibration.slots import data_slots, fitted, observing
+from closedform.checks.layout import Floats
+from closedform.checks.mixing import ess, rank_scores
+from closedform.checks.nuts import CannotStart, Run, Start, finish, launch
+from closedform.checks.sampling import Sampling
+from closedform.checks.structure import OUTPUTS
+from closedform.checks.target import Target, prepare, variable_names
+from closedform.experiment import Simulator, Values, simulated
+
+_THINNED = BINS - 1
+# Thinned draws two autocorrelation times apart are as good as independent.
+_ESS_NEEDED = 2 * _THINNED
+_ATTEMPTS = 5
+
+
+class ModelFitter:
+    """Compiles once; each replicate swaps its data in."""
+
+    def __init__(self, model: pm.Model, simulate: Simulator | None, options: Sampling) -> None:
+        names = variable_names(model)
+        self._own_prior = simulate is None
+        self._simulate = simulate or prior_predictive(model)
+        self._options, self._busy = options, threading.Lock()
+        truth, data = simulated(self._simulate, np.random.default_rng(0))
+        if unknown := [name for name in truth if name not in names]:
+            raise ValueError(f"simulate gave the parameter {unknown[0]!r}; expected {names}")
+        self._slots = data_slots(model, data)
+        self._free = [rv.name for rv in model.free_RVs]
+        with observing(model, self._slots):
+            likelihood = [*model.observed_RVs, *model.potentials]
+            extra = []
+            if likelihood and all(name in truth for name in self._free):
+                extra = [pt.as_tensor(model.logp(likelihood, jacobian=False)).copy(LOG_LIKELIHOOD)]
+            self._target = prepare(model, truth, options.initvals, extra)
+        structure, layout = self._target.structure, self._target.layout
+        self._likelihood = structure.of_free_variables(structure.outputs[-1:]) if extra else None
+        self._tested = [name for name in layout.shapes if name in truth]
+        self._positions = layout.elements([*self._tested, *(v.name for v in extra)])
+        self._quantities = tuple(layout.labels[position] for position in self._positions)
+        self._target.program()
+
+    def __call__(self, rng: np.random.Generator) -> Replicate:
+        with self._busy:  # a user's simulator need not be safe in threads
+            truth, data = simulated(self._simulate, rng)
+        failed = Replicate(self._quantities, None, summarise(data))
+        target = self._holding(data)
+        exact = self._true_values(truth, target)
+        draws = self._fit(target, rng)
+        if isinstance(draws, str):
+            return replace(failed, failure=draws)
+        thinned = draws[:, np.linspace(0, draws.shape[1] - 1, _THINNED).astype(int)]
+        return replace(failed, places=place_among(exact, thinned, rng), witness=thinned.sum())
+
+    def _holding(self, data: Values) -> Target:
+        swapped = {slot: fitted(name, data[name], slot) for name, slot in self._slots.items()}
+        pairs = zip(self._target.sources, self._target.data, strict=True)
+        return replace(self._target, data=tuple(swapped.get(slot, old) for slot, old in pairs))
+
+    def _true_values(self, truth: Values, target: Target) -> Floats:
+        values = {name: _shaped(name, truth[name], target) for name in self._tested}
+        parts = list(values.values())
+        if self._likelihood:
+            parts += self._likelihood(*(values[name] for name in self._free), *target.data)
+            if self._own_prior and np.isnan(parts[-1]):
+                raise ValueError(
+                    "the prior predictive drew parameters outside the model's support, as it "
+                    "does under a transform such as `ordered`. Pass simulate=..."
+                )
+        return np.concatenate([np.ravel(part) for part in parts], dtype=float)
+
+    def _fit(self, target: Target, rng: np.random.Generator) -> Floats | str:
+        """The tested quantities by draw, or why no good draws could be had."""
+        options, program, start = self._options, target.program(), Start.of(target)
+        run = Run(options.draws, options.tune, options.target_accept)
+        for _ in range(_ATTEMPTS):
+            try:
+                sampler = launch(program, run, start, int(rng.integers(2**63)), options.chains)
+                chains = finish(sampler, run.length)
+            except CannotStart:
+                return "could not start"
+            draws = np.stack([chain[OUTPUTS].T[self._positions] for chain in chains], axis=1)
+            if not np.isfinite(draws).all():
+                return "non-finite draws"
+            if any(chain["diverging"].any() for chain in chains):
+                failure = "divergences"
+                if not (gentler := run.with_smaller_steps()):
+                    break
+                run = gentler
+            elif (size := _least_ess(draws)) < _ESS_NEEDED:
+                failure, length = "low ESS", int(run.length * min(2 * _ESS_NEEDED / size, 8))
+                if length * options.chains > options.max_draws:
+                    break
+                run = replace(run, length=length, tune=min(2 * run.tune, 4 * options.tune))
+            else:
+                return draws.reshape(len(draws), -1)
+        return failure
+
+
+def _least_ess(draws: Floats) -> float:
+    scores = np.stack([rank_scores(element) for element in draws])
+    return float(ess(np.concatenate([scores, scores**2])).min())
+
+
+def _shaped(name: str, value: Any, target: Target) -> np.ndarray:
+    array, shape = np.asarray(value, dtype=float), target.layout.shapes[name]
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(f"simulate must give {name!r} finite, with shape {shape}; got {value!r}")
+    return array

@@ -1,0 +1,75 @@
+"""The result of a calibration."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from closedform.checks.calibration.ranks import BINS, RankCheck, shift_caught
+from closedform.checks.layout import Floats
+
+MAX_FAILED = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """`places[quantity]` are the truths' ranks as shares of 1, one for each replicate that fitted.
+
+    `failures` counts the others by cause. Without a simulator of the user's own, `independent` is
+    false and only the computation was tested, not the model.
+    """
+
+    replicates: int
+    failures: dict[str, int]
+    checks: tuple[RankCheck, ...]
+    places: dict[str, Floats]
+    seed: int
+    false_alarm: float
+    independent: bool
+    name: str = ""
+    expected: str = "agrees"
+    description: str = ""
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+    @property
+    def verdict(self) -> Literal["agrees", "disagrees", "inconclusive"]:
+        if self.failed > MAX_FAILED * self.replicates:
+            return "inconclusive"
+        return "disagrees" if any(check.failed for check in self.checks) else "agrees"
+
+    @property
+    def as_expected(self) -> bool:
+        return self.verdict == self.expected
+
+    @property
+    def resolution(self) -> float:
+        """The shift of a Normal posterior, in its sd, that these ranks catch 95 times in 100."""
+        if not self.checks:
+            return np.inf
+        return shift_caught(self.replicates - self.failed, self.checks[0].limit)
+
+    @property
+    def ranks(self) -> xr.DataArray:
+        """How many of the 63 thinned draws lay below each truth."""
+        places = np.array(list(self.places.values()), ndmin=2)[: len(self.places)]
+        ranks = np.minimum(places * BINS, BINS - 1).astype(int)
+        return xr.DataArray(ranks, {"quantity": list(self.places)}, ("quantity", "replicate"))
+
+    def to_xarray(self) -> xr.Dataset:
+        columns = {
+            name: ("quantity", [getattr(check, name) for check in self.checks])
+            for name in ("p_value", "coverage")
+        }
+        kept = ("name", "verdict", "replicates", "failed", "seed")
+        return xr.Dataset(
+            {"rank": self.ranks, **columns}, attrs={k: getattr(self, k) for k in kept}
+        )
+
+    def __repr__(self) -> str:
+        from closedform.reporting.calibration import describe
+
+        return describe(self)
