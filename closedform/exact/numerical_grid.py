@@ -112,7 +112,7 @@ class Grid:
 
     @cached_property
     def parameters(self) -> list[Floats]:
-        """Each parameter at the nodes, broadcastable to the grid. Any that overflowed has no mass."""
+        """Each parameter at the nodes, broadcastable to the grid and kept finite."""
         mesh = np.meshgrid(*self.ticks, indexing="ij", sparse=True)
         values = (self.frame.parameter(axis, mesh) for axis in range(len(mesh)))
         return [np.fmin(np.fmax(x, -1e101), 1e101) for x in values]

@@ -59,8 +59,8 @@ def solve(
         for axis, new in enumerate(extra):
             grid = grid.with_edges(axis, new)
     raise CannotIntegrate(
-        f"the error estimate is {error:.2g} after {grid.log_values.size:,} points, and the accuracy "
-        f"asked for is {accuracy:.2g}. Name any kinks, centre data that lie far from 0, write the "
+        f"the error estimate is {error:.2g} after {grid.log_values.size:,} points, where "
+        f"{accuracy:.2g} was asked for. Name any kinks, centre data that lie far from 0, write the "
         "model so that its support is a box, or ask for less accuracy"
     )
 
@@ -151,7 +151,8 @@ def _wanted_edges(grid: Grid, integrand: Floats, accuracy: float) -> tuple[list[
     open_ends = tails > min(_TAIL, accuracy / 100)
     if open_ends.any() or error <= accuracy:
         return [1.5 * grid.edges[axis][[0, -1]][open_ends[axis]] for axis in axes], error
-    # Splitting the worst panels first keeps a jump from dragging every other panel along with it.
-    limit = max(0.9 * accuracy / sum(map(len, errors)), max(map(np.max, errors)) / 1000)
+    # Split the fewest panels that will do, and the far worse ones first.
+    ordered = np.sort(np.concatenate(errors))
+    limit = max(ordered[np.searchsorted(ordered.cumsum(), 0.7 * accuracy)], ordered[-1] / 30)
     middles = [(edges[:-1] + edges[1:]) / 2 for edges in grid.edges]
     return [middles[axis][errors[axis] >= limit] for axis in axes], error

@@ -20,6 +20,7 @@ _PAGE_MODULES = {
     "Calibration": "calibration_page",
     "Fit": "fit_page",
     "SeriesFit": "fit_page",
+    "Swap": "swap_page",
 }
 
 

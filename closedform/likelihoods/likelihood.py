@@ -1,0 +1,62 @@
+"""A law for the noise about an edge, as data for the one model builder."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from closedform.catalogue import locate
+
+RESERVED_NAMES = frozenset(
+    "edge location scale level start steps y rows weights prior_mean prior_sd drift_sd "
+    "typical_scale scale_spread".split()
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A location-scale family: a row is location + scale · noise.
+
+    `dist(location, scale, **shapes)` returns an unnamed PyMC distribution, from `.dist`. `shapes`
+    maps each further parameter to its prior: a function that is given the name, inside a model, and
+    returns the variable. `noise_mean(**shapes)` is the mean at location 0 and scale 1, in PyMC's
+    arithmetic, or the number 0 for a symmetric law. The edge is location + scale · `noise_mean`.
+    """
+
+    name: str
+    _: KW_ONLY
+    dist: Callable[..., Any]
+    noise_mean: Callable[..., Any] | float
+    shapes: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        if not callable(self.dist):
+            raise ValueError("dist must be a function of location, scale and the shapes")
+        if not (callable(self.noise_mean) or isinstance(self.noise_mean, int | float)):
+            raise ValueError("noise_mean must be a number, or a function of the shapes")
+        if not isinstance(self.shapes, Mapping) or not all(map(callable, self.shapes.values())):
+            raise ValueError("shapes must map each name to a function that makes its prior")
+        if taken := RESERVED_NAMES & set(self.shapes):
+            raise ValueError(f"a shape cannot be called {min(taken)!r}: the model uses that name")
+
+    def location(self, edge: Any, scale: Any, shapes: Mapping[str, Any]) -> Any:
+        """The location at which the mean of a row is `edge`."""
+        offset = self.noise_mean(**shapes) if callable(self.noise_mean) else self.noise_mean
+        return edge - scale * offset
+
+
+def find_likelihood(name: str | Likelihood) -> Likelihood:
+    """By its name in the catalogue, by a `FILE.py` that holds just one, or by `FILE.py:NAME`."""
+    if isinstance(name, Likelihood):
+        return name
+    if not isinstance(name, str):
+        raise ValueError(f"likelihood must be a name or a cf.Likelihood; got {name!r}")
+    file, _, wanted = (name, "", "") if name.endswith(".py") else name.rpartition(":")
+    known = {found.name: found for _, found in locate([file] if file else [], Likelihood)}
+    if wanted in known or (file and not wanted and len(known) == 1):
+        return known[wanted or min(known)]
+    choices = difflib.get_close_matches(wanted, known, n=len(known), cutoff=0)
+    if file:
+        raise ValueError(f"choose one of {', '.join(f'{file}:{choice}' for choice in choices)}")
+    raise ValueError(f"no likelihood is called {name!r}; try {', '.join(choices)}, or a FILE.py")

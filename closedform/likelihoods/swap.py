@@ -1,0 +1,145 @@
+"""Fit a likelihood that is not conjugate, and ask whether the Normal formula was good enough."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from closedform.checks.verify import diagnose
+from closedform.exact.inputs import Floats
+from closedform.likelihoods import pointwise
+from closedform.likelihoods.likelihood import Likelihood, find_likelihood
+from closedform.likelihoods.model import SCALE_SPREAD, model_of
+from closedform.likelihoods.normal import NormalFit, fit_normal
+from closedform.likelihoods.results import Estimate, Loo, Swap
+from closedform.likelihoods.setting import Setting
+from closedform.provenance import resolve_seed
+
+MAX_ROWS, MAX_DRIFTING_ROWS = 100_000, 5_000
+LEAST_WEIGHT = 5
+_LOO_DRAWS = 1000
+# A lighter row hardly moves the posterior, and its importance weights are constant to rounding.
+_LEAST_LOO_WEIGHT = 1e-6
+
+
+def swap_likelihood(
+    y: ArrayLike,
+    likelihood: str | Likelihood = "student-t",
+    *,
+    prior: Any = None,
+    discount: float = 1.0,
+    power: float = 1.0,
+    drift_sd: float | None = None,
+    seed: int | None = None,
+    **sampling: Any,
+) -> Swap:
+    """The belief about the mean of one series under `likelihood`, beside the conjugate one.
+
+    `likelihood` is a record, a name, `FILE.py` or `FILE.py:NAME`. `prior` (a `Normal`, a SciPy
+    normal, or None for flat), `discount`, `power` and `drift_sd` are those of `location_model`, and
+    apply to both sides. For dependent rows, pass `power` = n_eff/n. The prior on the scale is wide
+    and centred on the rows' own spread, so the answer is free of units. `sampling` goes to NUTS.
+
+    The conjugate side is the Normal-Inverse-Gamma formula or, under drift, the Kalman filter.
+    """
+    family, seed = find_likelihood(likelihood), resolve_seed(seed)
+    setting = Setting.of(y, prior, discount, power, drift_sd)
+    centre, unit = _units(setting)
+    # NUTS starts within 1 of the origin, so it samples the standardised rows.
+    model = model_of(setting.rescaled(centre, unit), family, 1.0, SCALE_SPREAD, {})
+    starts = {"start" if drift_sd else "edge": 0.0} if setting.prior is not None else {}
+    diagnosis = diagnose(model, seed=seed, **{"initvals": starts} | sampling)
+    draws = _in_units(diagnosis.draws, centre, unit)
+    posterior = draws["posterior"]
+    swapped = _thinned(posterior, family, setting)
+    pointwise.check_mean(family, swapped.parameters[-1, 1:].tolist())
+    rng = np.random.default_rng(seed)
+    normal = fit_normal(setting, len(swapped.levels), rng)
+    loo, gap_se = _compare_rows(setting, swapped, normal)
+    average = posterior["level"][..., setting.rows] if drift_sd else posterior["edge"]
+    return Swap(
+        likelihood=family.name,
+        edge=Estimate.of(posterior["edge"].values),
+        location=Estimate.of(posterior["location"].values),
+        conjugate=Estimate.of_law(normal.edge),
+        parameters={n: Estimate.of(posterior[n].values) for n in ("scale", *family.shapes)},
+        gap=float(average.mean() - normal.fitted.mean()),
+        gap_se=gap_se,
+        loo=loo,
+        health=diagnosis.health,
+        draws=draws,
+        conjugate_law=normal.edge,
+        y=setting.seen,
+        seed=seed,
+    )
+
+
+def _units(setting: Setting) -> tuple[float, float]:
+    """A centre and a spread of the rows, once they are known to be fit for a swap."""
+    most = MAX_ROWS if setting.drift_sd is None else MAX_DRIFTING_ROWS
+    size = setting.seen.size if setting.drift_sd is None else setting.y.size
+    if size > most:
+        kind = "" if setting.drift_sd is None else " with drift_sd (a discount allows more)"
+        raise ValueError(f"y has {size:,} rows; the limit{kind} is {most:,}")
+    if (total := setting.weights.sum()) < LEAST_WEIGHT:
+        raise ValueError(
+            f"y must have at least {LEAST_WEIGHT} rows' worth of weight; got {total:.3g}"
+        )
+    centre = np.quantile(setting.seen, 0.5, weights=setting.weights, method="inverted_cdf")
+    tied = setting.weights[setting.seen == centre].sum() / total
+    if tied > 0.5:
+        raise ValueError(
+            f"{tied:.0%} of y is exactly {centre:g}, and a continuous likelihood would collapse "
+            "onto that value: leave out the rows with no position"
+        )
+    return float(centre), float(np.average(np.abs(setting.seen - centre), weights=setting.weights))
+
+
+def _in_units(draws: xr.DataTree, centre: float, unit: float) -> xr.DataTree:
+    posterior = draws["posterior"].to_dataset()
+    moved = {"edge", "location", "start", "level"} & set(posterior)
+    changes = {name: centre + unit * posterior[name] for name in moved}
+    rescaled = draws.copy()
+    rescaled["posterior"] = posterior.assign(changes | {"scale": unit * posterior["scale"]})
+    return rescaled
+
+
+def _thinned(posterior: Any, family: Likelihood, setting: Setting) -> pointwise.SwappedFit:
+    total = posterior["edge"].size
+    kept = np.linspace(0, total - 1, min(total, _LOO_DRAWS)).astype(int)
+
+    def table(name: str) -> Floats:
+        return posterior[name].values.reshape(total, -1)[kept]
+
+    levels = table("level")[:, setting.rows] if setting.drift_sd else table("edge")
+    parameters = np.hstack([table(name) for name in ("scale", *family.shapes)])
+    if parameters.shape[1] != 1 + len(family.shapes):
+        raise ValueError(f"each shape of likelihood {family.name!r} must be one number")
+    levels = np.broadcast_to(levels, (kept.size, setting.seen.size))
+    return pointwise.SwappedFit(family, levels, parameters)
+
+
+def _compare_rows(
+    setting: Setting, swapped: pointwise.SwappedFit, normal: NormalFit
+) -> tuple[Loo, float]:
+    """The LOO comparison, and the standard error of the gap between the two models' means.
+
+    A row's influence on a posterior mean is the posterior covariance of that quantity with the
+    row's log likelihood (the infinitesimal jackknife). The spread of the differences between the
+    two models' influences gives the gap's error, without assuming that either model is right.
+    """
+    y, weights = setting.seen, setting.weights
+    average = swapped.levels.mean(axis=1)
+    influence = normal.data_share * weights * (y - normal.fitted) / weights.sum()
+    parts: dict[str, list[Any]] = {"swapped": [], "conjugate": []}
+    for rows in pointwise.blocks(y.size):
+        ours, theirs = (weights[rows] * fit.log_likelihood(y, rows) for fit in (swapped, normal))
+        influence[rows] -= (average - average.mean()) @ ours / average.size
+        counted = weights[rows] > _LEAST_LOO_WEIGHT * weights.max()
+        if counted.any():
+            parts["swapped"].append(pointwise.leave_one_out(ours[:, counted]))
+            parts["conjugate"].append(pointwise.leave_one_out(theirs[:, counted]))
+    influence -= influence.sum() * weights / weights.sum()
+    # A power under 1 says that the rows are dependent, and tell that much less.
+    return pointwise.compare(parts), float(np.sqrt(influence @ influence / setting.power))
