@@ -82,12 +82,16 @@ def _refit(one: SeriesFit) -> dict[str, Any] | None:
     if (refit := one.refit) is None:
         return None
     return dict(
-        name=refit.likelihood,
+        name=refit.swap.likelihood,
+        edge=_edge(refit.edge),
         conjugate=_edge(one.estimate.edge),
         shift=refit.shift,
         sd_ratio=refit.sd_ratio,
-        trusted=refit.trusted,
-        remarks=refit.remarks,
+        leads=refit.leads,
+        trusted=refit.swap.trusted,
+        means_part=refit.swap.means_part,
+        loo=dict(gain=refit.swap.loo.gain, se=refit.swap.loo.se, favours=refit.swap.loo.favours),
+        parameters={name: value.mean for name, value in refit.swap.parameters.items()},
     )
 
 
@@ -96,7 +100,7 @@ def _verification(one: SeriesFit) -> dict[str, Any] | None:
         return None
     return dict(
         pair=one.estimate.twin,
-        weight=one.estimate.case.get("weight"),
+        weight=one.estimate.row_weight,
         verdict=result.verdict,
         resolution=result.resolution,
         checks=[asdict(check) for check in result.checks],

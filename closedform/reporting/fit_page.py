@@ -104,10 +104,11 @@ def _about(one: SeriesFit) -> list[Block]:
 
 def _drawings(one: SeriesFit) -> list[Block]:
     known = (
-        "The Normal belief from the rows up to each point, with its 95% band. The noise, and any "
-        "drift that was estimated, are from the whole series."
+        "The conjugate belief from the rows up to each point, with its 95% band. The noise, and "
+        "any drift that was estimated, are from the whole series."
     )
-    shape = " The posterior is drawn as a Normal with its mean and sd." if one.refit else ""
+    sampled = one.refit is not None and one.refit.leads
+    shape = " The posterior is drawn as a Normal with its mean and sd." if sampled else ""
     blocks: list[Block] = [
         embed(figures.belief_through_time(one, hindsight=False), known),
         embed(figures.prior_and_posterior(one), f"Prior against posterior.{shape}"),

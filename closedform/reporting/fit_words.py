@@ -109,9 +109,13 @@ def beliefs(one: SeriesFit) -> Grid:
         periods = f"{one.periods_per_year:,.1f}".removesuffix(".0")
         over = f"/{one.options.overlap}" if one.options.overlap else ""
         rows.append((f"a year (x {periods}{over})", *edge_cells(one.annual, one.kind)))
-    others = {
-        "conjugate, per row": one.refit and estimate.edge,
-        "without the prior": one.options.prior and estimate.unshrunk,
+    others: dict[str, Edge | None] = {}
+    if one.refit is not None and one.refit.leads:
+        others["conjugate, per row"] = estimate.edge
+    elif one.refit is not None:
+        others[f"{one.refit.swap.likelihood}, set aside"] = one.refit.edge
+    others |= {
+        "without the prior": estimate.unshrunk if one.prior else None,
         "exact overlap, rejected": one.exact_overlap,
         "naive, per row": one.naive if one.naive_differs else None,
     }
@@ -183,13 +187,26 @@ def _prior(one: SeriesFit) -> Iterator[str]:
 
 
 def _refit(one: SeriesFit) -> Iterator[str]:
-    if (refit := one.refit) is not None:
+    if (refit := one.refit) is None:
+        return
+    name, loo = refit.swap.likelihood, refit.swap.loo
+    if not refit.swap.trusted:
         yield (
-            f"Under the {refit.likelihood} likelihood, by NUTS, the mean moved {refit.shift:+.2f} "
-            f"posterior sd from the conjugate answer, and the sd is {refit.sd_ratio:.2f} times "
-            "as large."
+            f"The draws of NUTS under the {name} likelihood cannot be trusted, so the conjugate "
+            "answer leads."
         )
-        yield from refit.remarks
+        return
+    better = {"swapped": name, "conjugate": "the Normal", "neither": "neither"}[loo.favours]
+    yield (
+        f"Under the {name} likelihood, by NUTS, the mean moved {refit.shift:+z.2f} posterior sd "
+        f"from the conjugate answer, and the sd is {refit.sd_ratio:.2f} times as large. "
+        f"Leave-one-out prediction favours {better} ({loo.gain:+z.1f}, se {loo.se:.1f})."
+    )
+    if refit.swap.means_part:
+        yield (
+            "That likelihood misses the rows' own mean, as a symmetric one does when large losses "
+            "and large gains are not alike. The edge is the mean, so the conjugate answer leads."
+        )
 
 
 def _verification(one: SeriesFit) -> Iterator[str]:

@@ -32,6 +32,7 @@ def long_run(values: Floats, prior: Normal | None, *, most: float = math.inf) ->
         noise_sd=math.sqrt(variance / weight),
         twin="edge-power-posterior",
         case=dict(y=values, weight=weight, prior=joint),
+        row_weight=weight,
     )
 
 
@@ -85,5 +86,6 @@ def discounted(
         noise_sd=noise_sd,
         twin="discount-normal",
         case=dict(y=values, discount=discount, noise_sd=noise_sd, prior=prior),
+        row_weight=1 / time,
         discount=discount,
     )

@@ -131,10 +131,13 @@ class _Head:
     def _merit(self, row: int, first: int) -> tuple[int, ...]:
         cells = self.rows[row]
         words = {cell for cell in cells if shape_of(cell) is Shape.TEXT}
-        familiar = {cell for cell in words if any(word.is_in(cell) for word in Word)}
+        brief = {cell for cell in words if re.fullmatch(r"\w[^:]{0,24}", cell)}
+        familiar = {cell for cell in brief if any(word.is_in(cell) for word in Word)}
         blank_rows_below = self.numbers[first] - self.numbers[row] - (first - row)
         covered = sum(bool(cells[column]) for column in self.numeric)
-        return covered, len(words), -blank_rows_below, len(familiar), -row
+        # Rows under a wide header add detail. Rows over a lone column's name are titles.
+        place = row if len(cells) == 1 and not self._has_value(row) else -row
+        return covered, len(words), -blank_rows_below, len(familiar), place
 
     def _is_group_row(self, row: int) -> bool:
         adjacent = self.numbers[row] + 1 == self.numbers[row + 1]

@@ -16,6 +16,7 @@ from closedform.series.options import Options
 from closedform.series.reading import Reading
 
 if TYPE_CHECKING:
+    from closedform.likelihoods.results import Swap
     from closedform.result import Result
 
 # A smaller widening hardly shows in the figures that are printed.
@@ -30,6 +31,7 @@ class Estimate:
 
     `unshrunk` is the same belief without the prior, which has the share `prior_weight` in `edge`.
     `noise_sd` is the long-run sd: that of independent rows that would tell as much as these do.
+    `row_weight` is the power on each row's likelihood that allows for their dependence.
     `twin` names the pair that checks the formula, and `case` holds that pair's arguments.
     """
 
@@ -41,6 +43,7 @@ class Estimate:
     noise_sd: float
     twin: str
     case: Mapping[str, Any]
+    row_weight: float = 1.0
     discount: float = 1.0
 
 
@@ -49,14 +52,18 @@ class Refit:
     """The belief under another likelihood, and how far the conjugate answer lies from it.
 
     `shift` is the move of the mean in units of the new sd, and `sd_ratio` the new sd over the old.
+    `swap` has the draws, the parameters and the leave-one-out comparison.
     """
 
-    likelihood: str
     edge: Edge
     shift: float
     sd_ratio: float
-    trusted: bool
-    remarks: tuple[str, ...] = ()
+    swap: "Swap"
+
+    @property
+    def leads(self) -> bool:
+        """It is the answer unless its draws are bad, or what it estimates is not the mean."""
+        return self.swap.trusted and not self.swap.means_part
 
 
 class _Shown:
@@ -90,7 +97,7 @@ class SeriesFit(_Shown):
 
     @property
     def edge(self) -> Edge:
-        return self.estimate.edge if self.refit is None else self.refit.edge
+        return self.refit.edge if self.refit and self.refit.leads else self.estimate.edge
 
     @property
     def n(self) -> int:
@@ -225,6 +232,6 @@ class Fit(_Shown):
     def inconclusive(self) -> bool:
         return any(
             (one.verification and one.verification.verdict == "inconclusive")
-            or (one.refit and not one.refit.trusted)
+            or (one.refit and not one.refit.swap.trusted)
             for one in self.series
         )

@@ -1,11 +1,14 @@
 """The parts of a fit that run NUTS. Importing this module imports PyMC."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from closedform.catalogue import find_pairs
 from closedform.checks.verify import verify
+from closedform.likelihoods.likelihood import find_likelihood
+from closedform.likelihoods.swap import swap_likelihood
 from closedform.result import Result
-from closedform.series.results import SeriesFit
+from closedform.series.edge import Edge
+from closedform.series.results import Refit, SeriesFit
 
 MAX_SAMPLED_ROWS = 100_000
 MAX_SAMPLED_BAND = 50_000_000
@@ -25,8 +28,27 @@ def _check_size(one: SeriesFit) -> None:
 
 
 def _sampled(one: SeriesFit, seed: int) -> SeriesFit:
+    refit = None if one.options.likelihood is None else _refit(one, one.options.likelihood, seed)
     verification = _verification(one, seed) if one.options.verify else None
-    return replace(one, seed=seed, verification=verification)
+    return replace(one, seed=seed, refit=refit, verification=verification)
+
+
+def _refit(one: SeriesFit, name: str, seed: int) -> Refit:
+    """Only the likelihood changes: the prior and the weights are those of the closed form."""
+    likelihood, estimate = find_likelihood(name), one.estimate
+    try:
+        swap = swap_likelihood(
+            one.returns.to_numpy(),
+            likelihood,
+            prior=one.options.prior,
+            discount=estimate.discount,
+            power=estimate.row_weight,
+            seed=seed,
+        )
+    except ValueError as error:
+        raise ValueError(f"--likelihood cannot fit {one.name!r}: {error}") from None
+    new, old = Edge(**asdict(swap.edge)), estimate.edge
+    return Refit(new, (new.mean - old.mean) / new.sd, new.sd / old.sd, swap)
 
 
 def _verification(one: SeriesFit, seed: int) -> Result:

@@ -301,6 +301,11 @@ def test_strategies_named_like_other_columns_are_kept(load):
     assert list(load(f"date,{','.join(names)}\n" + rows("{d:%F}" + 4 * ",{x}")).returns) == names
 
 
+@pytest.mark.parametrize("head", ["# Exported: 2024-01-17\nMy fund\nreturn\n", "return\n(daily)\n"])
+def test_a_lone_column_gets_its_own_name(load, head):
+    assert list(load(head + rows("{x}")).returns) == ["return"]
+
+
 def test_a_blank_line_in_a_lone_column_is_a_missing_value(load):
     assert load("r\n" + rows("{x}").replace("0.0041", "")).missing["r"].first == 4
 
