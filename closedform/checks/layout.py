@@ -52,9 +52,12 @@ class Layout:
         positions = self.positions[name]
         if name == key:
             return positions
-        tokens = [token.strip() for token in key[len(name) + 1 : -1].split(",")]
+        # The label of a vector's element may hold commas of its own.
+        tokens = key[len(name) + 1 : -1].split(",", maxsplit=max(positions.ndim - 1, 0))
         try:
-            index = tuple(self._index(name, axis, token) for axis, token in enumerate(tokens))
+            index = tuple(
+                self._index(name, axis, token.strip()) for axis, token in enumerate(tokens)
+            )
             selected = np.asarray(positions[index])
         except (IndexError, ValueError):
             selected = np.empty(0, dtype=np.intp)

@@ -87,6 +87,11 @@ class Structure:
         """The log density with no Jacobian, from the free variables and then the data."""
         return self.of_free_variables([self.model.logp(jacobian=False)])
 
+    @cached_property
+    def log_likelihood(self) -> Function:
+        """The observed variables' part of `log_density`."""
+        return self.of_free_variables([self.model.logp(self.model.observed_RVs, jacobian=False)])
+
     def of_free_variables(self, outputs: Sequence[Variable]) -> Function:
         """Graphs of the unconstrained values, as a function of the free variables and the data.
 

@@ -12,7 +12,7 @@ from pymc.initial_point import make_initial_point_fn
 
 from closedform.checks.graphs import Variable
 from closedform.checks.layout import Floats, Layout, Positions
-from closedform.checks.structure import Structure
+from closedform.checks.structure import Function, Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +51,17 @@ class Target:
 
     def log_density(self, points: Floats) -> Floats:
         """At `points[point, free element]`, with no Jacobian. NaN is outside the support."""
+        return self._at_each(self.structure.log_density, points)
+
+    def log_likelihood(self, points: Floats) -> Floats:
+        return self._at_each(self.structure.log_likelihood, points)
+
+    def _at_each(self, function: Function, points: Floats) -> Floats:
         parts = [(self.layout.positions[rv.name], rv.dtype) for rv in self.model.free_RVs]
 
         def at(point: Floats) -> float:
             values = [np.asarray(point[positions], dtype) for positions, dtype in parts]
-            return float(self.structure.log_density(*values, *self.data)[0])
+            return float(function(*values, *self.data)[0])
 
         return np.array([at(point) for point in points])
 

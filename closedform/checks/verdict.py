@@ -1,7 +1,7 @@
 """From claims and final draws to a verdict."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from closedform.checks.health import Health
 from closedform.checks.layout import Floats
 from closedform.checks.limits import require_rate
 from closedform.checks.marginals import from_sample, runs
+from closedform.checks.mistakes.causes import find_causes
 from closedform.checks.mixing import FEWEST_DRAWS
 from closedform.checks.montecarlo import SCORE_STATISTICS, Standard, check_marginals
 from closedform.checks.reference import draw_reference, reference_size
@@ -104,7 +105,7 @@ def decide(
     reached = trial.resolution(trace, health)
     if health.trusted:
         evidence.doubts.extend(_doubts(reached, trial.required))
-    return Result(
+    result = Result(
         verdict=_verdict(evidence, health, None if trial.tolerance else density),
         resolution=reached.mean + trial.tolerance,
         sd_resolution=reached.sd + trial.tolerance if reached.sd else np.nan,
@@ -118,6 +119,7 @@ def decide(
         doubts=tuple(evidence.doubts),
         trace=trace,
     )
+    return replace(result, causes=find_causes(result, trial.claims, target, rng))
 
 
 def _verdict(evidence: _Evidence, health: Health, density: DensityCheck | None) -> Verdict:

@@ -1,0 +1,31 @@
+"""What would make the claims of a result that disagrees fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from closedform.checks.claims import Claim
+from closedform.checks.density import covers_model
+from closedform.checks.mistakes import from_density, from_draws
+from closedform.checks.target import Target
+from closedform.result import Result
+
+_MOST_CLAIMS = 2
+
+
+def find_causes(
+    result: Result, claims: Sequence[Claim], target: Target | None, rng: np.random.Generator
+) -> tuple[str, ...]:
+    if result.verdict != "disagrees" or not result.health.trusted or result.trace is None:
+        return ()
+    failed = {check.quantity for check in result.checks if check.failed}
+    found = []
+    for claim in claims:
+        draws = result.trace.values[claim.positions]
+        if target and result.density and covers_model(claim, target):
+            if not result.density.holds:
+                points = draws.reshape(len(draws), -1).T
+                found.append(from_density.refit(claim, target, points, rng))
+        elif failed.intersection(claim.labels) and len(found) < _MOST_CLAIMS:
+            found.append(from_draws.refit(claim, result, draws, rng))
+    return tuple(sentence for sentences in found for sentence in sentences)
