@@ -57,8 +57,8 @@ nile = cf.Pair(
     model=model,
     cases={
         "1871 to 1970": _RECORD,
-        "one year in nine, lopsided prior": _RECORD
-        | dict(y=np.where(np.arange(100) % 9 == 0, FLOWS, np.nan), prior=Normal(600.0, 25.0)),
+        "every other year, lopsided prior": _RECORD
+        | dict(y=np.where(np.arange(100) % 2 == 0, FLOWS, np.nan), prior=Normal(600.0, 25.0)),
         "cubic metres": dict(
             y=1e8 * FLOWS, noise_sd=1e8 * NOISE_SD, drift_sd=1e8 * DRIFT_SD, prior=None
         ),

@@ -68,7 +68,7 @@ unknown_spread = cf.Pair(
     model=unknown_model,
     cases={
         "twelve strategies": RETURNS,
-        "lopsided errors": dict(estimates=_SCORES * _ERRORS**3, errors=1.2 * _ERRORS**3),
+        "lopsided errors": dict(estimates=_SCORES * _ERRORS**2, errors=1.7 * _ERRORS**2),
         "pascals": PASCALS,
     },
     description="With the spread unknown, shrinkage is averaged over it in step with its evidence.",

@@ -43,7 +43,7 @@ def require(name: str, value: ArrayLike, holds: ArrayLike, wanted: str) -> None:
     raise ValueError(f"{name} must be {wanted}; got {value[where]:.10g}{place}")
 
 
-def _range_check(wanted: str, low: float, high: float) -> Check:
+def between(low: float, high: float, wanted: str) -> Check:
     """A check for the closed range from `low` to `high`, which NaN fails."""
 
     def check(name: str, value: ArrayLike) -> Floats:
@@ -58,12 +58,12 @@ def _range_check(wanted: str, low: float, high: float) -> Check:
 
 
 _TINY, _HUGE = math.ulp(0.0), sys.float_info.max
-finite = _range_check("finite", -_HUGE, _HUGE)
-positive = _range_check("positive and finite", _TINY, _HUGE)
-non_negative = _range_check("finite and not negative", 0.0, _HUGE)
-probability = _range_check("in [0, 1]", 0.0, 1.0)
-fraction = _range_check("in (0, 1]", _TINY, 1.0)
-open_fraction = _range_check("in (0, 1)", _TINY, math.nextafter(1.0, 0.0))
+finite = between(-_HUGE, _HUGE, "finite")
+positive = between(_TINY, _HUGE, "positive and finite")
+non_negative = between(0.0, _HUGE, "finite and not negative")
+probability = between(0.0, 1.0, "in [0, 1]")
+fraction = between(_TINY, 1.0, "in (0, 1]")
+open_fraction = between(_TINY, math.nextafter(1.0, 0.0), "in (0, 1)")
 
 
 def observations(name: str, value: ArrayLike) -> Floats:
@@ -135,10 +135,9 @@ def labelled(values: Any, like: object) -> Labelled:
 def require_same_order(**arguments: object) -> None:
     """Refuse pandas arguments that hold the same labels in another order: we match by position."""
     pandas = sys.modules.get("pandas")
+    kinds = (pandas.Series, pandas.DataFrame) if pandas else ()
     tables: dict[str, Any] = {
-        name: value
-        for name, value in arguments.items()
-        if pandas and isinstance(value, pandas.Series | pandas.DataFrame)
+        name: value for name, value in arguments.items() if isinstance(value, kinds)
     }
     for (first, one), (second, other) in combinations(tables.items(), 2):
         for ours, theirs in zip(one.axes[::-1], other.axes[::-1], strict=False):

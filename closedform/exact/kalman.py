@@ -69,12 +69,14 @@ class Favoured:
     """The local level of greatest likelihood. `constant_log_likelihood` is the best with no drift.
 
     The likelihood is often nearly flat in λ, so compare the two before believing in a drift.
+    The drift, `q`, `discount` and `half_life` are in the unit of `elapsed`, whose mean is `step`.
     """
 
     noise_sd: float
     drift_sd: float
     log_likelihood: float
     constant_log_likelihood: float
+    step: float = 1.0
 
     @property
     def q(self) -> float:
@@ -82,11 +84,11 @@ class Favoured:
 
     @property
     def discount(self) -> float:
-        return float(steady_discount(self.q))
+        return float(steady_discount(self.q * self.step) ** (1 / self.step))
 
     @property
     def half_life(self) -> float:
-        return float(discounting.half_life(self.discount))
+        return float(discounting.half_life(steady_discount(self.q * self.step)) * self.step)
 
 
 def favoured(y: ArrayLike, *, noise_sd: float | None = None, elapsed: ArrayLike = 1.0) -> Favoured:
@@ -120,7 +122,7 @@ def favoured(y: ArrayLike, *, noise_sd: float | None = None, elapsed: ArrayLike 
     ratios = np.append(0, np.geomspace(0.2 / len(data), 1e3, 30)) / np.sqrt(step)
     ratio = maximise(lambda ratio: profile(ratio)[0], ratios)
     best, noise = profile(ratio)
-    return Favoured(noise, ratio * noise, best, profile(0.0)[0])
+    return Favoured(noise, ratio * noise, best, profile(0.0)[0], step)
 
 
 def steady_gain(q: ArrayLike) -> Labelled:

@@ -37,9 +37,14 @@ def forward(
     for start in range(0, steps, stretch):
         for j in range(y.shape[1]):
             m, p = last_mean[j], last_precision[j]
+            before = after = q = np.nan
             for t in range(np.uint64(start), np.uint64(min(start + stretch, steps))):
                 if drift[t, j] > 0:
-                    p /= 1 + drift[t, j] * p
+                    # Once the filter has settled, no step need wait for this division again.
+                    if p != before or drift[t, j] != q:
+                        before, q = p, drift[t, j]
+                        after = p / (1 + q * p)
+                    p = after
                 if np.isnan(y[t, j]):
                     p *= kept[t, j]
                     variance[t, j] = 1 / p

@@ -16,6 +16,8 @@ from closedform.exact.inputs import Floats, Labelled
 
 type Kernel = Literal["newey-west", "hansen-hodrick"]
 
+MAX_LAGGED_PRODUCTS = 100_000_000_000
+
 
 def posterior(
     window_means: ArrayLike, *, window: int, noise_sd: ArrayLike, prior: Any = None
@@ -77,7 +79,10 @@ def blocks(
 def inflated(
     window_means: ArrayLike, *, window: int, noise_sd: ArrayLike, prior: Any = None
 ) -> Normal:
-    """Rule of thumb: the naive likelihood, its sd times √(windows / non-overlapping blocks)."""
+    """Rule of thumb: the naive likelihood, its sd times √(windows / non-overlapping blocks).
+
+    Missing windows are closed up when the blocks are counted, which errs on the wide side.
+    """
     means, window = _checked(window_means, window)
     count, average = _average(means)
     return _belief(average, np.ceil(count / window) * window, noise_sd, prior, like=window_means)
@@ -133,29 +138,18 @@ def long_run_variance(y: ArrayLike, *, lags: int, kernel: Kernel = "newey-west")
     inputs.require("y", count, count >= 2, "at least 2 observations long")
     # With every lag included, the autocovariances of a centred series add up to exactly 0.
     inputs.require("lags", lags, lags < len(data) - 1, f"less than {len(data) - 1}, for this y")
-    centred = data - average
+    most = MAX_LAGGED_PRODUCTS // data.size
+    inputs.require("lags", lags, lags <= most, f"at most {most:,} for data of this size")
+    centred = np.subtract(data, average, order="F").T
     if np.any(count < len(data)):
         centred[np.isnan(centred)] = 0
-    # Sums over moving windows give the weighted products at every lag in one pass.
-    sums = _moving_sums(centred, lags + 1)
-    if kernel == "newey-west":
-        return inputs.labelled(_dot(sums, sums) / (count * (lags + 1)), y)
-    variance = (2 * _dot(centred, sums[: len(data)]) - _dot(centred, centred)) / count
+    variance = np.vecdot(centred, centred)
+    for lag in range(1, lags + 1):
+        weight = 1 - lag / (lags + 1) if kernel == "newey-west" else 1
+        variance += 2 * weight * np.vecdot(centred[..., lag:], centred[..., :-lag])
     if np.any(variance < 0):
         raise ValueError("the Hansen-Hodrick variance of y is negative; use kernel='newey-west'")
-    return inputs.labelled(variance, y)
-
-
-def _moving_sums(values: Floats, length: int) -> Floats:
-    """The sum of each run of `length` rows, among them those that overhang either end."""
-    sums = np.empty((len(values) + length - 1, *values.shape[1:]))
-    sums[: len(values)], sums[len(values) :] = values, 0
-    sums[length:] -= values[:-1]
-    return np.cumsum(sums, axis=0, out=sums)
-
-
-def _dot(left: Floats, right: Floats) -> Floats:
-    return np.einsum("i...,i...->...", left, right)
+    return inputs.labelled(variance.T / count, y)
 
 
 def _checked(window_means: ArrayLike, window: int) -> tuple[Floats, int]:

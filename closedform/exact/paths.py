@@ -12,6 +12,8 @@ from closedform.exact import inputs
 from closedform.exact.conjugate import Flat, Normal
 from closedform.exact.inputs import Floats, Labelled
 
+_squarable = inputs.between(1e-100, 1e100, "positive, between 1e-100 and 1e100")
+
 
 @dataclass(frozen=True, eq=False)
 class Path:
@@ -66,9 +68,7 @@ def series(name: str, value: ArrayLike) -> Floats:
 
 def precision(name: str, sd: ArrayLike) -> Floats:
     """1/sd², for an sd whose square is safely a float."""
-    sd = inputs.positive(name, sd)
-    inputs.require(name, sd, (sd >= 1e-100) & (sd <= 1e100), "between 1e-100 and 1e100")
-    return 1 / (sd * sd)
+    return _squarable(name, sd) ** -2.0
 
 
 def normal_prior(prior: Any, data: object) -> tuple[Floats, Floats]:
@@ -105,29 +105,41 @@ class Grid:
 
     @classmethod
     def of(cls, y: Floats, prior: tuple[Floats, Floats], **parameters: Floats) -> "Grid":
-        mean, weight = prior
-        parameters |= {"prior mean": mean, "prior sd": weight}
-        shape = inputs.common_shape(y=y, **parameters)
-        for name, value in parameters.items():
+        parameters |= {"prior mean": prior[0], "prior sd": prior[1]}
+        arrays = {name: value for name, value in parameters.items() if value.ndim}
+        for name, value in arrays.items():
             most = y.ndim - name.startswith("prior")
             if value.ndim > most or (value.ndim == y.ndim and len(value) not in (1, len(y))):
                 raise ValueError(
                     f"{name} of shape {value.shape} does not fit y of shape {y.shape}, which has "
                     "time on axis 0; give y an axis for each further dimension, as in y[:, None]"
                 )
-        return cls(shape)
+        return cls(inputs.common_shape(y=y, **arrays) if arrays else y.shape)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.shape[0], math.prod(self.shape[1:])
 
     def table(self, value: Floats | float) -> Floats:
-        return np.broadcast_to(value, self.shape).reshape(self.shape[0], -1)
+        """A view, so that a parameter takes no memory for the steps or series that share it."""
+        array, size = np.asarray(value), self.size
+        if array.ndim == 0:  # broadcast_to would take longer than filtering a year of days
+            return np.ndarray(size, buffer=array, strides=(0, 0))
+        whole = array if array.shape == self.shape else np.broadcast_to(array, self.shape)
+        return whole.reshape(size)
 
     def row(self, value: Floats) -> Floats:
-        return np.broadcast_to(value, self.shape[1:]).flatten()
+        row = np.empty(self.shape[1:])
+        row[...] = value
+        return row.ravel()
 
     def outputs(self, y: Floats) -> tuple[Floats, Floats]:
         """Room for the means and variances, laid out in memory as the data are."""
-        size = self.shape[0], math.prod(self.shape[1:])
-        order: Any = "F" if y.flags.f_contiguous and y.ndim <= 2 else "C"
-        return np.empty(size, order=order), np.empty(size, order=order)
+        if y.flags.f_contiguous and y.ndim <= 2:
+            mean, variance = np.empty((2, *self.size[::-1]))
+            return mean.T, variance.T
+        mean, variance = np.empty((2, *self.size))
+        return mean, variance
 
     def path(self, mean: Floats, variance: Floats, like: object) -> Path:
         """Consumes `variance`."""

@@ -86,7 +86,7 @@ def _with_gaps(means: Floats, window: int) -> tuple[float, float, float, float]:
     for lag in range(bands):
         shared_days = np.maximum(window - (starts[lag:] - starts[: count - lag]), 0)
         covariance[lag, : count - lag] = shared_days / window**2
-    origin = means[starts].mean()
+    origin = means[starts[0]]
     design = np.column_stack([np.ones(count), means[starts] - origin])
     solved = solveh_banded(covariance, design, lower=True, overwrite_ab=True)
     (weight, pull), (_, squares) = design.T @ solved

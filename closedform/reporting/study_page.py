@@ -83,14 +83,14 @@ def _intervals(axes: Axes, results: xr.Dataset) -> str:
 def _overlap(axes: Axes, results: xr.Dataset) -> str:
     _compare_each(axes, results["coverage"], "window", "estimator")
     axes.set(xlabel="days in a window", ylabel="coverage", ylim=(0, 1))
-    return f"The naive interval covers less and less as the windows lengthen. {_KEY}"
+    return f"Naive coverage falls as windows lengthen; the rest all but coincide. {_KEY}"
 
 
 def _forgetting(axes: Axes, results: xr.Dataset) -> str:
     _compare(axes, results["discount"], results["stated_sd"], "posterior sd")
     _compare(axes, results["discount"], results["true_sd"], "true sd of the mean")
     axes.set(xlabel="discount λ", ylabel="sd", ylim=(0, None))
-    return f"Under a constant edge, forgetting costs precision, and claims to cost more. {_KEY}"
+    return f"Under a constant edge, a discounted belief is wider than its real error. {_KEY}"
 
 
 def _regime(axes: Axes, results: xr.Dataset) -> str:

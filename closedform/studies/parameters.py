@@ -7,22 +7,15 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
 from closedform.exact import inputs
-from closedform.exact.inputs import Check, Floats
+from closedform.exact.inputs import Check
 
 MAX_VALUES = 20
 
 
 def _between(low: float, high: float) -> Check:
-    def check(name: str, value: ArrayLike) -> Floats:
-        numbers = inputs.finite(name, value)
-        within = (low <= numbers) & (numbers <= high)
-        inputs.require(name, numbers, within, f"between {low:,.10g} and {high:,.10g}")
-        return numbers
-
-    return check
+    return inputs.between(low, high, f"between {low:,.10g} and {high:,.10g}")
 
 
 # Fourth powers of the amounts enter the Monte Carlo errors, and must stay floats.
