@@ -14,7 +14,6 @@ from closedform.reporting.figures import (
     GREY,
     ORANGE,
     SMALL,
-    WIDE,
     label,
     new_figure,
     styled,
@@ -22,11 +21,13 @@ from closedform.reporting.figures import (
 from closedform.series.results import Comparison, SeriesFit
 
 _MOST_POINTS = 1500
+# As wide as a phone shows without scrolling, which would hide the latest belief.
+_WIDTH = 4.7
 
 
 @styled
 def belief_through_time(one: SeriesFit, *, hindsight: bool) -> Figure:
-    figure, axes = new_figure(size=WIDE)
+    figure, axes = new_figure(size=(_WIDTH, SMALL[1]))
     known = _thinned(one.filtered)
     path, colour = (_thinned(one.smoothed), ORANGE) if hindsight else (known, BLUE)
     axes.fill_between(path.index, path["low"], path["high"], color=colour, alpha=0.25, linewidth=0)
@@ -42,6 +43,7 @@ def belief_through_time(one: SeriesFit, *, hindsight: bool) -> Figure:
     axes.set_ylabel("edge per row")
     _in_units(axes.yaxis, one.kind)
     if isinstance(path.index, pd.DatetimeIndex):
+        axes.xaxis.set_major_locator(mdates.AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(mdates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     else:
         axes.set_xlabel("rows seen")
@@ -50,7 +52,7 @@ def belief_through_time(one: SeriesFit, *, hindsight: bool) -> Figure:
 
 @styled
 def prior_and_posterior(one: SeriesFit) -> Figure:
-    figure, axes = new_figure(size=(SMALL[0], WIDE[1]))
+    figure, axes = new_figure()
     curves = [("posterior", one.edge, BLUE, "-")]
     if one.naive_differs:
         curves.append(("naive", one.naive, GREY, ":"))
@@ -80,7 +82,7 @@ def side_by_side(comparison: Comparison, series: tuple[SeriesFit, ...], most: in
     """The `most` series that are likeliest to be best, the likeliest on top."""
     pairs = zip(comparison.standings, series, strict=True)
     ranked = sorted(pairs, key=lambda pair: pair[0].prob_best)[-most:]
-    size = WIDE[0], 1.1 + 0.32 * len(ranked)
+    size = _WIDTH, 1.1 + 0.32 * len(ranked)
     figure, (means, chances) = new_figure(1, 2, size=size, sharey=True, width_ratios=(3, 1))
     rows = np.arange(len(ranked))
     for name, edges, offset, colour, marker in (
@@ -92,12 +94,12 @@ def side_by_side(comparison: Comparison, series: tuple[SeriesFit, ...], most: in
             [edge.mean for edge in edges], rows + offset, marker, color=colour, ms=4, label=name
         )
     means.axvline(0, color=BLACK, linewidth=0.6)
-    means.set_yticks(rows, [label(one.name, longest=26) for _, one in ranked])
-    means.set_xlabel("edge per row, with its 95% interval")
-    _in_units(means.xaxis, series[0].kind, ticks=7)
+    means.set_yticks(rows, [label(one.name, longest=18) for _, one in ranked])
+    means.set_xlabel("edge per row, 95% interval")
+    _in_units(means.xaxis, series[0].kind, ticks=3)
     chances.barh(rows, [standing.prob_best for standing, _ in ranked], height=0.55, color=BLUE)
     chances.set_xlabel("P(best)")
-    _in_units(chances.xaxis, "returns", ticks=3)
+    _in_units(chances.xaxis, "returns", ticks=2)
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 

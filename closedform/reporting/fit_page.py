@@ -62,7 +62,8 @@ def _headline(fit: Fit) -> str:
         best = max(fit.comparison.standings, key=lambda standing: standing.prob_best)
         return (
             f"Of {len(fit.series)} series, {best.name} is the likeliest to have the largest edge, "
-            f"with a chance of {words.chance(best.prob_best)}."
+            f"with a chance of {words.chance(best.prob_best)}. The chance that its edge is "
+            f"positive is {words.chance(fit[best.name].prob_positive)}."
         )
     if len(fit.series) > 1:
         return f"The beliefs about {len(fit.series)} series."
