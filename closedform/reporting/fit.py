@@ -3,10 +3,8 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from rich.cells import cell_len
-
 from closedform.reporting import fit_words as words
-from closedform.reporting.text import printable
+from closedform.reporting.text import aligned, printable
 from closedform.series.results import Fit, SeriesFit
 
 _WIDTH = 96
@@ -55,9 +53,5 @@ def _wrapped(sentences: Iterable[str]) -> Iterator[str]:
 
 
 def _table(grid: words.Grid) -> Iterator[str]:
-    """Laid out by hand, since a table fitted to the terminal would cut numbers short."""
     rows = [(_one_line(name), *cells) for name, *cells in (grid.header, *grid.rows)]
-    first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        numbers = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
-        yield _INDENT + "   ".join([name + " " * (first - cell_len(name)), *numbers])
+    return (_INDENT + line for line in aligned(rows, "<".ljust(len(grid.header), ">")))
