@@ -7,10 +7,8 @@ from typing import Any
 
 from closedform.catalogue import locate
 
-RESERVED_NAMES = frozenset(
-    "edge location scale level start steps y rows weights prior_mean prior_sd drift_sd "
-    "typical_scale scale_spread".split()
-)
+_VARIABLES = {"edge", "location", "scale", "level", "start", "steps", "y"}
+_DATA = {"rows", "weights", "prior_mean", "prior_sd", "drift_sd", "typical_scale", "scale_spread"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +35,31 @@ class Likelihood:
             raise ValueError("noise_mean must be a number, or a function of the shapes")
         if not isinstance(self.shapes, Mapping) or not all(map(callable, self.shapes.values())):
             raise ValueError("shapes must map each name to a function that makes its prior")
-        if taken := RESERVED_NAMES & set(self.shapes):
+        if taken := (_VARIABLES | _DATA) & set(self.shapes):
             raise ValueError(f"a shape cannot be called {min(taken)!r}: the model uses that name")
 
     def location(self, edge: Any, scale: Any, shapes: Mapping[str, Any]) -> Any:
         """The location at which the mean of a row is `edge`."""
-        offset = self.noise_mean(**shapes) if callable(self.noise_mean) else self.noise_mean
+        offset = (
+            self._call("noise_mean", **shapes) if callable(self.noise_mean) else self.noise_mean
+        )
         return edge - scale * offset
+
+    def with_mean(self, edge: Any, scale: Any, shapes: Mapping[str, Any]) -> Any:
+        """The PyMC distribution of a row whose mean is `edge`."""
+        dist = self._call("dist", self.location(edge, scale, shapes), scale, **shapes)
+        if getattr(dist, "owner", None) is None:
+            raise ValueError(
+                f"dist of likelihood {self.name!r} must return a PyMC distribution made by .dist, "
+                f"such as pm.Logistic.dist(location, scale); got {type(dist).__name__}"
+            )
+        return dist
+
+    def _call(self, part: str, /, *values: Any, **shapes: Any) -> Any:
+        try:
+            return getattr(self, part)(*values, **shapes)
+        except TypeError as error:
+            raise ValueError(f"{part} of likelihood {self.name!r} failed: {error}") from error
 
 
 def find_likelihood(name: str | Likelihood) -> Likelihood:

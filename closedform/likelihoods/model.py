@@ -66,9 +66,15 @@ def model_of(
             name: pm.Data(name, inputs.single(name, fixed[name])) if name in fixed else make(name)
             for name, make in priors.items()
         }
+        for name, variable in shapes.items():
+            if model.named_vars.get(name) is not variable or variable.ndim:
+                raise ValueError(
+                    f"the prior of a shape must make one number, called {name!r}, as in "
+                    "lambda name: pm.Gamma(name, 2, 0.1)"
+                )
         scale = shapes.pop("scale")
         pm.Deterministic("location", likelihood.location(edge, scale, shapes))
-        dist = likelihood.dist(likelihood.location(means, scale, shapes), scale, **shapes)
+        dist = likelihood.with_mean(means, scale, shapes)
         rows = pm.Data("rows", setting.seen)
         if np.all(setting.weights == 1):
             model.register_rv(change_dist_size(dist, rows.shape), "y", observed=rows)

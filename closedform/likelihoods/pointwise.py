@@ -62,7 +62,7 @@ def _compiled(likelihood: Likelihood) -> Callable[[Floats, Floats, Floats], Floa
     y, means, parameters = pt.dvectors("y", "means", "parameters")
     scale = parameters[0]
     shapes = {name: parameters[i + 1] for i, name in enumerate(likelihood.shapes)}
-    dist = likelihood.dist(likelihood.location(means, scale, shapes), scale, **shapes)
+    dist = likelihood.with_mean(means, scale, shapes)
     return pm.compile([y, means, parameters], pm.logp(dist, y), trust_input=True)
 
 

@@ -114,8 +114,6 @@ def _thinned(posterior: Any, family: Likelihood, setting: Setting) -> pointwise.
 
     levels = table("level")[:, setting.rows] if setting.drift_sd else table("edge")
     parameters = np.hstack([table(name) for name in ("scale", *family.shapes)])
-    if parameters.shape[1] != 1 + len(family.shapes):
-        raise ValueError(f"each shape of likelihood {family.name!r} must be one number")
     levels = np.broadcast_to(levels, (kept.size, setting.seen.size))
     return pointwise.SwappedFit(family, levels, parameters)
 

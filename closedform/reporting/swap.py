@@ -53,7 +53,7 @@ def _loo(swap: Swap) -> str:
 
 def _cautions(swap: Swap) -> list[str]:
     cautions = []
-    if swap.means_part:
+    if swap.verdict == "means part":
         side, tail, effect = (
             ("above", "losses", "flatters") if swap.gap > 0 else ("below", "gains", "understates")
         )
