@@ -30,7 +30,7 @@ def filtered(
 ) -> Path:
     """The belief about θ_t from the data up to step t."""
     run = _run(y, noise_sd, drift_sd, prior, elapsed)
-    return run.grid.path(run.mean, run.variance, like=y)
+    return run.grid.path(run.mean, run.sd, like=y)
 
 
 def smoothed(
@@ -45,8 +45,8 @@ def smoothed(
     from closedform.exact import kernels
 
     run = _run(y, noise_sd, drift_sd, prior, elapsed)
-    kernels.backward(run.grid.table(run.drift), run.mean, run.variance)
-    return run.grid.path(run.mean, run.variance, like=y)
+    kernels.backward(run.grid.table(run.drift), run.mean, run.sd)
+    return run.grid.path(run.mean, run.sd, like=y)
 
 
 def log_likelihood(
@@ -154,13 +154,13 @@ class _Run:
     weight: Floats
     drift: Floats
     mean: Floats
-    variance: Floats
+    sd: Floats
 
     def surprises(self) -> tuple[Floats, Floats, Floats]:
         """Over each series' proper one-step forecasts: their number, Σ log F and Σ error²/F."""
         grid = self.grid
         with np.errstate(divide="ignore"):
-            spread = np.vstack([1 / grid.row(self.prior[1]), self.variance[:-1]])
+            spread = np.vstack([1 / grid.row(self.prior[1]), self.sd[:-1] ** 2])
         spread += grid.table(self.drift + 1 / self.weight)
         squares = np.vstack([grid.row(self.prior[0]), self.mean[:-1]])
         squares -= grid.table(self.y)

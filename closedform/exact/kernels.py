@@ -30,49 +30,50 @@ def forward(
     last_mean: Floats,
     last_precision: Floats,
     mean: Floats,
-    variance: Floats,
+    sd: Floats,
 ) -> None:
-    """Filter in terms of the precision, in which the diffuse prior is exactly 0."""
+    """Filter in terms of the precision, in which the diffuse prior is exactly 0.
+
+    Divisions and roots are redone only when their inputs change, which stops once it has settled.
+    """
     steps, stretch = len(y), _stretch(mean)
     for start in range(0, steps, stretch):
         for j in range(y.shape[1]):
             m, p = last_mean[j], last_precision[j]
-            before = after = q = np.nan
+            before = after = q = inverted = v = root = np.nan
             for t in range(np.uint64(start), np.uint64(min(start + stretch, steps))):
                 if drift[t, j] > 0:
-                    # Once the filter has settled, no step need wait for this division again.
                     if p != before or drift[t, j] != q:
                         before, q = p, drift[t, j]
                         after = p / (1 + q * p)
                     p = after
-                if np.isnan(y[t, j]):
-                    p *= kept[t, j]
-                    variance[t, j] = 1 / p
-                    mean[t, j] = m if p > 0 else np.nan
-                else:
-                    p = p * kept[t, j] + weight[t, j]
-                    v = 1 / p
+                missing = np.isnan(y[t, j])
+                p = p * kept[t, j] + (0.0 if missing else weight[t, j])
+                if p != inverted:
+                    inverted, v = p, 1 / p
+                    root = np.sqrt(v)
+                if not missing:
                     m += weight[t, j] * v * (y[t, j] - m)
-                    mean[t, j], variance[t, j] = m, v
+                mean[t, j], sd[t, j] = m if p > 0 else np.nan, root
             last_mean[j], last_precision[j] = m, p
 
 
 @njit(types.void(_IN, _OUT, _OUT), **_OPTIONS)
-def backward(drift: Floats, mean: Floats, variance: Floats) -> None:
+def backward(drift: Floats, mean: Floats, sd: Floats) -> None:
     """Turn filtered moments into smoothed ones in place, with no variance subtracted."""
     stretch = _stretch(mean)
     for start in range(len(mean) - 1, 0, -stretch):
         for j in range(mean.shape[1]):
-            m, v = mean[start, j], variance[start, j]
+            m, v = mean[start, j], sd[start, j] ** 2
             for t in range(start - 1, max(start - stretch, 0) - 1, -1):
-                q, filtered = drift[t + 1, j], variance[t, j]
+                q, filtered = drift[t + 1, j], sd[t, j] ** 2
                 if np.isinf(filtered):
                     v += q
                 else:
                     scale = 1 / (filtered + q)
                     m += q * scale * (mean[t, j] - m)
                     v = filtered * scale * (q + filtered * scale * v)
-                mean[t, j], variance[t, j] = m, v
+                mean[t, j], sd[t, j] = m, np.sqrt(v)
 
 
 @njit(types.void(_IN, _IN, types.int64, _ROW, _ROW, _OUT, _OUT), **_OPTIONS)
@@ -83,7 +84,7 @@ def rolling(
     prior_mean: Floats,
     prior_precision: Floats,
     mean: Floats,
-    variance: Floats,
+    sd: Floats,
 ) -> None:
     """Each window is the tail of one block plus the head of the next.
 
@@ -103,4 +104,4 @@ def rolling(
                 if not np.isnan(y[t, j]):
                     total, p = total + weight[t, j] * y[t, j], p + weight[t, j]
                 v = 1 / (p + tail_precision[t - start])
-                mean[t, j], variance[t, j] = (total + tail_sum[t - start]) * v, v
+                mean[t, j], sd[t, j] = (total + tail_sum[t - start]) * v, np.sqrt(v)

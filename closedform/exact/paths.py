@@ -134,16 +134,14 @@ class Grid:
         return row.ravel()
 
     def outputs(self, y: Floats) -> tuple[Floats, Floats]:
-        """Room for the means and variances, laid out in memory as the data are."""
+        """Room for the means and sds, laid out in memory as the data are."""
         if y.flags.f_contiguous and y.ndim <= 2:
-            mean, variance = np.empty((2, *self.size[::-1]))
-            return mean.T, variance.T
-        mean, variance = np.empty((2, *self.size))
-        return mean, variance
+            mean, sd = np.empty((2, *self.size[::-1]))
+            return mean.T, sd.T
+        mean, sd = np.empty((2, *self.size))
+        return mean, sd
 
-    def path(self, mean: Floats, variance: Floats, like: object) -> Path:
-        """Consumes `variance`."""
-        sd = np.sqrt(variance, out=variance)
+    def path(self, mean: Floats, sd: Floats, like: object) -> Path:
         return Path(*(inputs.labelled(part.reshape(self.shape), like) for part in (mean, sd)))
 
 
@@ -156,14 +154,14 @@ def run_filter(
     kept: Floats | float = 1.0,
     drift: Floats | float = 0.0,
 ) -> tuple[Floats, Floats]:
-    """The means and variances, as [step, series], of the one recursion behind every filter.
+    """The means and sds, as [step, series], of the one recursion behind every filter.
 
     Before each step the precision is multiplied by `kept` and the variance grows by `drift`. The
     observation then adds the precision `weight`.
     """
     from closedform.exact import kernels
 
-    mean, variance = grid.outputs(y)
+    mean, sd = grid.outputs(y)
     tables = (grid.table(value) for value in (y, weight, kept, drift))
-    kernels.forward(*tables, grid.row(prior[0]), grid.row(prior[1]), mean, variance)
-    return mean, variance
+    kernels.forward(*tables, grid.row(prior[0]), grid.row(prior[1]), mean, sd)
+    return mean, sd
