@@ -53,8 +53,7 @@ def _unbroken(table: Floats, window: int, with_scatter: bool) -> Floats:
     steps = steps.reshape(rounds + 2, classes, width)
     sizes = rounds + 1.0 + (np.arange(classes) < extra)[:, None]
     # The step into a class's day j is part of its n_r − j days from there on.
-    powers = np.stack([np.ones(rounds + 2), np.arange(rounds + 2)])
-    total, moment = np.tensordot(powers, steps, axes=1)
+    total, moment = _total_and_moment(steps)
     class_means = total - moment / sizes
 
     parts = np.empty((4, width))
@@ -66,6 +65,22 @@ def _unbroken(table: Floats, window: int, with_scatter: bool) -> Floats:
         deviations[-1, extra:] = 0
         parts[3] = float(window) ** 2 * np.einsum("ijk,ijk->k", deviations, deviations)
     return parts
+
+
+def _total_and_moment(steps: Floats) -> Floats:
+    """Σ step_j and Σ j·step_j along axis 0.
+
+    One large matrix product would wait on BLAS threads, for a hundred times as long when the
+    machine is busy. Products of this size stay on one.
+    """
+    table = steps.reshape(len(steps), -1)
+    stride = max(2**15 // table.shape[1], 1)
+    powers, sums = np.ones((2, min(stride, len(table)))), np.zeros((2, table.shape[1]))
+    for start in range(0, len(table), stride):
+        part = table[start : start + stride]
+        powers[1, : len(part)] = np.arange(start, start + len(part))
+        sums += powers[:, : len(part)] @ part
+    return sums.reshape(2, *steps.shape[1:])
 
 
 def _with_gaps(means: Floats, window: int) -> tuple[float, float, float, float]:
