@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 
 from closedform.exact.inputs import Floats
@@ -21,15 +20,16 @@ def observe_garch(
     y: Floats, first_sd: float, mu: Any, alpha0: Any, alpha1: Any, beta1: Any
 ) -> None:
     """Add the likelihood to the current model, as the variable `y` with its data in `rows`."""
-    rows, first = pm.Data("rows", y), pm.Data("first_sd", float(first_sd)) ** 2
-    later = pytensor.scan(
-        lambda news, variance, memory: news + memory * variance,
-        sequences=[alpha0 + alpha1 * (rows[:-1] - mu) ** 2],
-        outputs_info=[first],
-        non_sequences=[beta1],
-        return_updates=False,
-    )
-    pm.Normal("y", mu, pt.sqrt(pt.concatenate([first[None], later])), observed=rows)
+    rows = pm.Data("rows", y, shape=len(y))
+    first = pm.Data("first_sd", float(first_sd))[None] ** 2
+    variance = pt.concatenate([first, alpha0 + alpha1 * (rows[:-1] - mu) ** 2])
+    # The recursion is linear, so each pass can double the lags that it has summed. NUTS runs these
+    # few vector steps much faster than a `scan` over the rows.
+    lag, memory = 1, beta1
+    while lag < len(y):
+        variance = variance[lag:].inc(memory * variance[:-lag])
+        lag, memory = 2 * lag, memory**2
+    pm.Normal("y", mu, pt.sqrt(variance), observed=rows)
 
 
 def garch_model(y: Floats) -> pm.Model:

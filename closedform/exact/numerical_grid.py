@@ -33,8 +33,9 @@ class Rule:
 @cache
 def rule_of(degree: int) -> Rule:
     nodes = chebyshev.chebpts2(degree + 1)
-    to_series = np.linalg.inv(chebyshev.chebvander(nodes, degree))
-    return Rule(nodes, chebyshev.chebval(1, chebyshev.chebint(to_series, lbnd=-1)), to_series)
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, degree)).astype(np.float64)
+    # Every Chebyshev polynomial is 1 at the right end, so the integral is a sum of coefficients.
+    return Rule(nodes, chebyshev.chebint(to_series, lbnd=-1).sum(axis=0), to_series)
 
 
 @dataclass(frozen=True, eq=False)

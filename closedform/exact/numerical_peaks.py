@@ -17,7 +17,8 @@ from closedform.exact.numerical_density import CannotIntegrate, Density
 MAX_PEAKS = 16
 _MAX_CLIMBS = 64
 _MAX_STEPS = 60
-_RUNGS = np.append(0, 2.0 ** np.arange(-30, 31))
+# Close rungs about the present step measure a width, and the far ones find its order of magnitude.
+_RUNGS = np.append(0, 2.0 ** np.array([-26, -16, -10, -6, -3, -2, -1, 0, 1, 2, 3, 6, 10, 16, 26]))
 _LADDER = np.concatenate([-_RUNGS[:0:-1], _RUNGS])
 _MIDDLE = len(_RUNGS) - 1
 # Differences of log density: a gain not worth another step, the fall at one sd of a Normal, and
@@ -120,7 +121,7 @@ def _line_search(density: Density, centre: Floats, step: Floats) -> tuple[Floats
             continue
         width = (_width(heights[_MIDDLE::-1], left) + _width(heights[_MIDDLE:], right)) / 2
         step = step * width
-        if _RUNGS[2] < width < _RUNGS[-3]:
+        if 1 / 8 < width <= 4:
             break
     return centre, float(heights[_MIDDLE]), step
 
@@ -140,7 +141,7 @@ def _width(heights: Floats, rung: int) -> float:
 def _summit(density: Density, centre: Floats, step: Floats, best: int) -> float:
     """The highest of many offsets between the best rung's neighbours."""
     low, high = _LADDER[max(best - 1, 0)], _LADDER[min(best + 1, len(_LADDER) - 1)]
-    offsets = np.append(np.linspace(low, high, 48), _LADDER[best])
+    offsets = np.append(np.linspace(low, high, 24), _LADDER[best])
     return float(offsets[_heights(density, centre[:, None] + step[:, None] * offsets).argmax()])
 
 
@@ -170,7 +171,8 @@ def _other_hills(density: Density, peak: Peak, known: list[Peak]) -> list[Floats
     tops = np.flatnonzero((table >= neighbourhood_max(table)) & np.isfinite(table))
     tops = tops[np.argsort(-heights[tops])[:_MAX_CLIMBS]]
     shares = np.linspace(0, 1, 18)[1:-1]
-    for other in known:
+    tops = tops[tops != heights.size // 2]  # the peak itself
+    for other in known if tops.size else []:
         ends = points[:, tops, None]
         between = ends + (other.centre[:, None, None] - ends) * shares
         lowest = _heights(density, between.reshape(len(points), -1)).reshape(-1, len(shares))
@@ -193,7 +195,7 @@ def neighbourhood_max[T: np.generic](table: NDArray[T]) -> NDArray[T]:
 @cache
 def _lattice(dimensions: int) -> Floats:
     """Offsets [parameter, ...] whose spacing grows with their distance from 0."""
-    farthest, count = {1: (1e9, 120), 2: (1e6, 20), 3: (1e4, 9)}[dimensions]
-    side = np.geomspace(2, farthest, count)
+    near, far = {1: (250, 40), 2: (36, 10), 3: (10, 3)}[dimensions]
+    side = np.append(np.geomspace(2, 3e3, near), np.geomspace(3e3, 1e6, far + 1)[1:])
     ticks = np.concatenate([-side[::-1], [0], side])
     return np.array(np.meshgrid(*[ticks] * dimensions, indexing="ij"))

@@ -67,7 +67,7 @@ def find_likelihood(name: str | Likelihood) -> Likelihood:
     if isinstance(name, Likelihood):
         return name
     if not isinstance(name, str):
-        raise ValueError(f"likelihood must be a name or a cf.Likelihood; got {name!r}")
+        raise ValueError(f"likelihood must be a name or a Likelihood; got {name!r}")
     file, _, wanted = (name, "", "") if name.endswith(".py") else name.rpartition(":")
     known = {found.name: found for _, found in locate([file] if file else [], Likelihood)}
     if wanted in known or (file and not wanted and len(known) == 1):

@@ -17,14 +17,14 @@ _VAGUE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class NormalFit:
-    """`edge` is a SciPy distribution, and `data_share` the weight of the rows against the prior.
+    """`edge` is a SciPy distribution, and `influence` each row's pull on the mean of the levels.
 
     `levels[draw, row]` and `noise_sd[draw, row]` are draws for the rows that were seen, as views
     that cost no memory where they do not vary. `fitted` is the exact mean of each row's level.
     """
 
     edge: Any
-    data_share: float
+    influence: Floats
     fitted: Floats
     levels: Floats
     noise_sd: Floats
@@ -37,7 +37,8 @@ def fit_normal(setting: Setting, draws: int, rng: np.random.Generator) -> Normal
     fit = _constant if setting.drift_sd is None else _drifting
     edge, share, fitted, *drawn = fit(setting, draws, rng)
     levels, noise_sd = (np.broadcast_to(part, (draws, setting.seen.size)) for part in drawn)
-    return NormalFit(edge, share, np.broadcast_to(fitted, setting.seen.shape), levels, noise_sd)
+    influence = share * setting.weights * (setting.seen - fitted) / setting.weights.sum()
+    return NormalFit(edge, influence, np.broadcast_to(fitted, setting.seen.shape), levels, noise_sd)
 
 
 def _constant(setting: Setting, draws: int, rng: np.random.Generator) -> tuple[Any, ...]:

@@ -77,7 +77,10 @@ def leave_one_out(log_likelihood: Floats) -> Any:
         # The rows with a high Pareto k are counted in the result.
         warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto|The point-wise LOO")
         tree = xr.DataTree.from_dict({"log_likelihood": table})
-        return replace(azs.loo(tree, pointwise=True, reff=1.0), log_weights=None)
+        result = azs.loo(tree, pointwise=True, reff=1.0)
+    # A tree is a reference cycle, which would keep every block until the collector came round.
+    tree.children = {}
+    return replace(result, log_weights=None)
 
 
 def compare(parts: Mapping[str, Sequence[Any]]) -> Loo:

@@ -14,6 +14,8 @@ from closedform.exact.inputs import Floats
 CLOSE_SHIFT, CLOSE_RATIO = 0.25, 1.15
 # A difference counts from this many standard errors, which chance gives 1 time in 20.
 CLEAR = 2.0
+# A posterior whose mean varies this many times more than its sd says is too narrow to believe.
+OVERCONFIDENT = 1.25
 LEVELS = (0.025, 0.975)
 
 type Verdict = Literal["good enough", "not good enough", "means part", "inconclusive"]
@@ -70,7 +72,9 @@ class Swap:
     the scale and the shapes.
 
     `gap` is the swapped model's mean over the rows less the Normal model's, and `gap_se` its
-    standard error if both estimate the same thing. `conjugate_law` is a SciPy distribution.
+    standard error if both estimate the same thing. `overconfidence` is the standard error of that
+    swapped mean over its posterior sd: about 1, or less, if the likelihood is right.
+    `conjugate_law` is a SciPy distribution.
     """
 
     likelihood: str
@@ -80,6 +84,7 @@ class Swap:
     parameters: dict[str, Estimate]
     gap: float
     gap_se: float
+    overconfidence: float
     loo: Loo
     health: Health
     draws: xr.DataTree
@@ -102,8 +107,15 @@ class Swap:
         return self.edge.sd / self.conjugate.sd
 
     @property
+    def too_narrow(self) -> bool:
+        return self.overconfidence > OVERCONFIDENT
+
+    @property
     def close(self) -> bool:
-        return abs(self.shift) <= CLOSE_SHIFT and 1 / CLOSE_RATIO <= self.sd_ratio <= CLOSE_RATIO
+        """A swapped posterior that is too narrow is widened first: the formula is not to blame."""
+        widening = self.overconfidence if self.too_narrow else 1.0
+        shift, ratio = self.shift / widening, self.sd_ratio * widening
+        return abs(shift) <= CLOSE_SHIFT and 1 / CLOSE_RATIO <= ratio <= CLOSE_RATIO
 
     @property
     def means_part(self) -> bool:

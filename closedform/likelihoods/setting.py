@@ -37,7 +37,7 @@ class Setting:
             drift_sd = inputs.single("drift_sd", drift_sd, inputs.positive)
             if rate < 1:
                 raise ValueError("give discount or drift_sd, not both: each is a way to forget")
-        discounts = rate ** np.arange(values.size)[::-1]
+        discounts: Any = rate ** np.arange(values.size)[::-1]
         mean, precision = (inputs.single("prior", v) for v in paths.normal_prior(prior, values))
         kept = rate**values.size
         proper = precision > 0 and kept > _FORGOTTEN

@@ -1,5 +1,6 @@
 """Fit a likelihood that is not conjugate, and ask whether the Normal formula was good enough."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from closedform.checks.verify import diagnose
+from closedform.exact.conjugate import Normal
 from closedform.exact.inputs import Floats
 from closedform.likelihoods import pointwise
 from closedform.likelihoods.likelihood import Likelihood, find_likelihood
@@ -15,12 +17,16 @@ from closedform.likelihoods.normal import NormalFit, fit_normal
 from closedform.likelihoods.results import Estimate, Loo, Swap
 from closedform.likelihoods.setting import Setting
 from closedform.provenance import resolve_seed
+from closedform.result import Diagnosis
 
 MAX_ROWS, MAX_DRIFTING_ROWS = 100_000, 5_000
 LEAST_WEIGHT = 5
 _LOO_DRAWS = 1000
 # A lighter row hardly moves the posterior, and its importance weights are constant to rounding.
 _LEAST_LOO_WEIGHT = 1e-6
+# Between its two middle rows a Laplace likelihood has a gradient of exactly 0, at which nutpie
+# cannot start. In standardised units this prior tilts it, and moves the edge by under 1e-10 sd.
+_NEARLY_FLAT = Normal(1.0, 1e6)
 
 
 def swap_likelihood(
@@ -46,17 +52,14 @@ def swap_likelihood(
     family, seed = find_likelihood(likelihood), resolve_seed(seed)
     setting = Setting.of(y, prior, discount, power, drift_sd)
     centre, unit = _units(setting)
-    # NUTS starts within 1 of the origin, so it samples the standardised rows.
-    model = model_of(setting.rescaled(centre, unit), family, 1.0, SCALE_SPREAD, {})
-    starts = {"start" if drift_sd else "edge": 0.0} if setting.prior is not None else {}
-    diagnosis = diagnose(model, seed=seed, **{"initvals": starts} | sampling)
+    diagnosis = _sample(setting.rescaled(centre, unit), family, seed, sampling)
     draws = _in_units(diagnosis.draws, centre, unit)
-    posterior = draws["posterior"]
+    posterior = draws["posterior"].to_dataset()
     swapped = _thinned(posterior, family, setting)
     pointwise.check_mean(family, swapped.parameters[-1, 1:].tolist())
     rng = np.random.default_rng(seed)
     normal = fit_normal(setting, len(swapped.levels), rng)
-    loo, gap_se = _compare_rows(setting, swapped, normal)
+    loo, influence = _compare_rows(setting, swapped, normal)
     average = posterior["level"][..., setting.rows] if drift_sd else posterior["edge"]
     return Swap(
         likelihood=family.name,
@@ -65,7 +68,8 @@ def swap_likelihood(
         conjugate=Estimate.of_law(normal.edge),
         parameters={n: Estimate.of(posterior[n].values) for n in ("scale", *family.shapes)},
         gap=float(average.mean() - normal.fitted.mean()),
-        gap_se=gap_se,
+        gap_se=_standard_error(influence - normal.influence, setting),
+        overconfidence=_standard_error(influence, setting) / swapped.levels.mean(axis=1).std(),
         loo=loo,
         health=diagnosis.health,
         draws=draws,
@@ -73,6 +77,15 @@ def swap_likelihood(
         y=setting.seen,
         seed=seed,
     )
+
+
+def _sample(standard: Setting, family: Likelihood, seed: int, options: dict[str, Any]) -> Diagnosis:
+    """NUTS starts within 1 of the origin, so it is given the standardised rows."""
+    if standard.prior is None:
+        standard = replace(standard, prior=_NEARLY_FLAT)
+    model = model_of(standard, family, 1.0, SCALE_SPREAD, {})
+    starts = {"start" if standard.drift_sd else "edge": 0.0}
+    return diagnose(model, seed=seed, **{"initvals": starts} | options)
 
 
 def _units(setting: Setting) -> tuple[float, float]:
@@ -120,24 +133,27 @@ def _thinned(posterior: Any, family: Likelihood, setting: Setting) -> pointwise.
 
 def _compare_rows(
     setting: Setting, swapped: pointwise.SwappedFit, normal: NormalFit
-) -> tuple[Loo, float]:
-    """The LOO comparison, and the standard error of the gap between the two models' means.
+) -> tuple[Loo, Floats]:
+    """The LOO comparison, and each row's influence on the swapped model's mean over the rows.
 
     A row's influence on a posterior mean is the posterior covariance of that quantity with the
-    row's log likelihood (the infinitesimal jackknife). The spread of the differences between the
-    two models' influences gives the gap's error, without assuming that either model is right.
+    row's log likelihood (the infinitesimal jackknife).
     """
     y, weights = setting.seen, setting.weights
-    average = swapped.levels.mean(axis=1)
-    influence = normal.data_share * weights * (y - normal.fitted) / weights.sum()
+    average, influence = swapped.levels.mean(axis=1), np.empty_like(y)
     parts: dict[str, list[Any]] = {"swapped": [], "conjugate": []}
     for rows in pointwise.blocks(y.size):
         ours, theirs = (weights[rows] * fit.log_likelihood(y, rows) for fit in (swapped, normal))
-        influence[rows] -= (average - average.mean()) @ ours / average.size
+        influence[rows] = (average - average.mean()) @ ours / average.size
         counted = weights[rows] > _LEAST_LOO_WEIGHT * weights.max()
         if counted.any():
             parts["swapped"].append(pointwise.leave_one_out(ours[:, counted]))
             parts["conjugate"].append(pointwise.leave_one_out(theirs[:, counted]))
-    influence -= influence.sum() * weights / weights.sum()
+    return pointwise.compare(parts), influence
+
+
+def _standard_error(influence: Floats, setting: Setting) -> float:
+    """Of an estimate on which the rows have this influence, whether or not its model is right."""
+    centred = influence - influence.sum() * setting.weights / setting.weights.sum()
     # A power under 1 says that the rows are dependent, and tell that much less.
-    return pointwise.compare(parts), float(np.sqrt(influence @ influence / setting.power))
+    return float(np.sqrt(centred @ centred / setting.power))

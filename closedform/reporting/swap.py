@@ -58,14 +58,20 @@ def _cautions(swap: Swap) -> list[str]:
             ("above", "losses", "flatters") if swap.gap > 0 else ("below", "gains", "understates")
         )
         cautions.append(
-            f"Its mean lies {abs(swap.gap) / swap.gap_se:.1f} standard errors {side} the Normal "
-            f"model's, which is more than chance explains. It plays down rare large {tail}, so it "
-            f"{effect} the edge, however well it predicts a typical row."
+            f"The swapped mean lies {abs(swap.gap) / swap.gap_se:.1f} standard errors {side} the "
+            f"Normal model's, more than chance explains. This likelihood plays down rare large "
+            f"{tail}, so it {effect} the edge, however well it predicts a typical row."
         )
     elif swap.verdict == "not good enough":
         cautions.append(
             "The new answer rests on the shape of the tails, which the rows show only roughly. A "
             "symmetric likelihood is right about the mean only if large losses and gains balance."
+        )
+    if swap.too_narrow:
+        cautions.append(
+            f"The interval under `{swap.likelihood}` is too narrow, a sign that this law does not "
+            f"fit: its mean varies {swap.overconfidence:.1f} times as much as its sd says. The "
+            "verdict allows for that."
         )
     if swap.location_parts:
         cautions.append(
@@ -106,8 +112,9 @@ def describe(swap: Swap) -> str:
 def as_record(swap: Swap) -> dict[str, Any]:
     """For `reporting.json.document`."""
     plain = ("likelihood", "verdict", "trusted", "shift", "sd_ratio", "gap", "gap_se")
+    flags = ("means_part", "location_parts", "too_narrow")
     return {
-        **{name: getattr(swap, name) for name in (*plain, "means_part", "location_parts")},
+        **{name: getattr(swap, name) for name in (*plain, "overconfidence", *flags)},
         **{name: asdict(getattr(swap, name)) for name in ("edge", "location", "conjugate")},
         "parameters": {name: asdict(estimate) for name, estimate in swap.parameters.items()},
         "loo": {key: getattr(swap.loo, key) for key in ("gain", "se", "favours", "doubtful_rows")},

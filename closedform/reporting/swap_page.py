@@ -7,14 +7,14 @@ from closedform.likelihoods.results import Swap
 from closedform.reporting import swap as words
 from closedform.reporting.figures import BLUE, GREY, ORANGE, embed, label, new_figure, styled
 from closedform.reporting.findings import diagnostics_table, health_findings
-from closedform.reporting.page import Number, Page, Provenance, Section, Table, Tone, page_of
+from closedform.reporting.page import Block, Number, Page, Provenance, Section, Table, Tone, page_of
 
 _TONES: dict[str, Tone] = {"good enough": "good", "not good enough": "bad"}
 
 
 @page_of.register
 def swap_page(swap: Swap) -> Page:
-    sampler = [*health_findings(swap.health, None), diagnostics_table(swap.health)]
+    sampler: list[Block] = [*health_findings(swap.health, None), diagnostics_table(swap.health)]
     return Page(
         title="Was the conjugate formula good enough?",
         headline=words.headline(swap),
@@ -27,7 +27,7 @@ def swap_page(swap: Swap) -> Page:
 
 def swap_sections(swap: Swap) -> list[Section]:
     """The two beliefs and the LOO comparison, for this page or another."""
-    beliefs = [
+    beliefs: list[Block] = [
         Table(words.HEADER, [[name, *map(Number, cells)] for name, *cells in words.rows(swap)]),
         embed(_draw_beliefs(swap), "The belief about the edge under each likelihood."),
         embed(
@@ -51,7 +51,7 @@ def swap_sections(swap: Swap) -> list[Section]:
 @styled
 def _draw_beliefs(swap: Swap) -> Figure:
     figure, axes = new_figure()
-    draws = swap.draws["posterior"]["edge"].values.ravel()
+    draws = np.ravel(swap.draws["posterior"]["edge"])
     ends = np.concatenate([np.quantile(draws, [0.001, 0.999]), swap.conjugate_law.interval(0.999)])
     x = np.linspace(ends.min(), ends.max(), 300)
     axes.hist(draws, 40, density=True, color=ORANGE, alpha=0.7, label=label(swap.likelihood))
@@ -70,7 +70,7 @@ def _draw_tails(swap: Swap) -> Figure:
     for sign, name, colour, line in ((-1, "below", ORANGE, "-"), (1, "above", BLUE, "--")):
         sizes = np.sort(np.abs(gaps[sign * gaps > 0]))[::-1]
         ranks = np.unique(np.geomspace(1, max(sizes.size, 1), 150).astype(int))[: sizes.size]
-        axes.plot(ranks, sizes[ranks - 1], line, color=colour, label=f"rows {name} the median")
+        axes.plot(ranks, sizes[ranks - 1], line, color=colour, label=f"rows {name}")
     axes.set(xscale="log", xlabel="rank", ylabel="distance from the median", ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=2)
     return figure

@@ -92,6 +92,12 @@ def test_the_garch_simulator_and_model_tell_the_same_story():
     assert shocks == pytest.approx(rng.normal(size=12))
 
 
+def test_the_garch_model_refuses_more_rows_than_its_recursion_reaches():
+    model = garch.garch_model(np.zeros(4))
+    with pytest.raises((TypeError, ValueError), match="shape"):
+        model.set_data("rows", np.zeros(40))
+
+
 def test_likelihoods_are_found_by_name_or_by_file(tmp_path):
     one, two = tmp_path / "one.py", tmp_path / "two.py"
     one.write_text(ONE_LIKELIHOOD)

@@ -38,6 +38,7 @@ def test_swapping_the_normal_for_itself_changes_nothing(calm):
     assert abs(calm.shift) < 0.12
     assert calm.sd_ratio == pytest.approx(1, abs=0.1)
     assert abs(calm.loo.gain) < 1
+    assert calm.overconfidence == pytest.approx(1, abs=0.12)
     assert calm.conjugate.interval == pytest.approx(
         stats.ttest_1samp(CALM, 0).confidence_interval()
     )
@@ -65,6 +66,7 @@ def test_heavy_symmetric_tails_make_the_formula_too_wide():
     swap = swap_likelihood(HEAVY, "student-t", seed=1)
     assert (swap.verdict, swap.loo.favours) == ("not good enough", "swapped")
     assert swap.sd_ratio < 0.8
+    assert not swap.too_narrow
     assert not swap.means_part
     assert not swap.location_parts
 
@@ -87,8 +89,15 @@ def test_a_skewed_likelihood_reports_its_mean_and_not_its_location():
 
 def test_a_worse_likelihood_does_not_overrule_the_formula():
     swap = swap_likelihood(evenly(stats.uniform(), 300), "laplace", seed=1)
+    assert swap.too_narrow
     assert not swap.close
     assert (swap.verdict, swap.loo.favours) == ("good enough", "conjugate")
+
+
+def test_a_laplace_likelihood_with_a_flat_top_can_be_sampled():
+    swap = swap_likelihood(np.array([-9.0, -8.0, -7.0, 7.0, 8.0, 9.0]), "laplace", seed=1)
+    assert swap.trusted
+    assert abs(swap.edge.mean) < 0.2 * swap.edge.sd
 
 
 def test_weights_and_a_prior_reach_both_sides():
