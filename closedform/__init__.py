@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from closedform.checks.verify import compare as compare
     from closedform.checks.verify import diagnose as diagnose
     from closedform.checks.verify import verify as verify
+    from closedform.exact.numerical import quadrature as quadrature
     from closedform.experiment import Experiment as Experiment
     from closedform.moments import Moments as Moments
     from closedform.pair import Pair as Pair
@@ -21,6 +22,7 @@ _HOMES = {
     "Experiment": "experiment",
     "calibrate": "checks.calibration.calibrate",
     "load": "storage",
+    "quadrature": "exact.numerical",
     "report": "reporting.report",
     "save": "storage",
     "Moments": "moments",

@@ -72,3 +72,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#\s]+\.\w+)[^)]*\)", page.read_text())
     assert not [link for link in links if not (page.parent / link).exists()]
+
+
+def test_the_readme_shows_what_its_example_prints(capsys):
+    readme = PAGES[0].read_text()
+    exec(EXAMPLE.search(readme)[1], {})
+    shown = re.search(r"^```text\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)[1]
+    assert set(shown.splitlines()) - set(capsys.readouterr().out.splitlines()) == {"  ..."}

@@ -95,7 +95,7 @@ def as_trace(draws: object) -> Trace:
     )
 
 
-def _ordered(name: object, values: xr.Variable) -> xr.Variable:
+def _ordered(name: object, values: Any) -> Any:
     if not set(_SAMPLE_DIMS) <= set(values.dims):
         raise ValueError(f"{name!r} needs the dims chain and draw; got {values.dims}")
     return values.transpose(*_SAMPLE_DIMS, ...)

@@ -28,7 +28,8 @@ from closedform.experiment import Simulator, Values, simulated
 _THINNED = BINS - 1
 # Thinned draws two autocorrelation times apart are as good as independent.
 _ESS_NEEDED = 2 * _THINNED
-_ATTEMPTS = 5
+_ROUNDS = 10
+_MARGIN, _MAX_GROWTH = 1.4, 4
 
 
 class ModelFitter:
@@ -90,28 +91,29 @@ class ModelFitter:
         """The tested quantities by draw, or why no good draws could be had."""
         options, program, start = self._options, target.program(), Start.of(target)
         run = Run(options.draws, options.tune, options.target_accept)
-        for _ in range(_ATTEMPTS):
+        draws = np.empty((len(self._positions), options.chains, 0))
+        for _ in range(_ROUNDS):
             try:
                 sampler = launch(program, run, start, int(rng.integers(2**63)), options.chains)
                 chains = finish(sampler, run.length)
             except CannotStart:
                 return "could not start"
-            draws = np.stack([chain[OUTPUTS].T[self._positions] for chain in chains], axis=1)
-            if not np.isfinite(draws).all():
-                return "non-finite draws"
             if any(chain["diverging"].any() for chain in chains):
-                failure = "divergences"
                 if not (gentler := run.with_smaller_steps()):
-                    break
-                run = gentler
-            elif (size := _least_ess(draws)) < _ESS_NEEDED:
-                failure, length = "low ESS", int(run.length * min(2 * _ESS_NEEDED / size, 8))
-                if length * options.chains > options.max_draws:
-                    break
-                run = replace(run, length=length, tune=min(2 * run.tune, 4 * options.tune))
-            else:
+                    return "divergences"
+                run, draws = replace(gentler, length=run.length + draws.shape[2]), draws[..., :0]
+                continue
+            fresh = np.stack([chain[OUTPUTS].T[self._positions] for chain in chains], axis=1)
+            if not np.isfinite(fresh).all():
+                return "non-finite draws"
+            draws = np.concatenate([draws, fresh], axis=2)
+            if (size := _least_ess(draws)) >= _ESS_NEEDED:
                 return draws.reshape(len(draws), -1)
-        return failure
+            growth = min(_MARGIN * _ESS_NEEDED / size, _MAX_GROWTH)
+            if growth * draws[0].size > options.max_draws:
+                break
+            run = replace(run, length=int((growth - 1) * draws.shape[2]))
+        return "low ESS"
 
 
 def _least_ess(draws: Floats) -> float:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
 from closedform.checks.layout import Floats
 
-type Parameters = dict[str, Floats]
+type Parameters = dict[str, Any]  # numbers, or arrays of them
 
 MAX_ELEMENTS = 20
 _MISFIT = 1e-6
