@@ -35,7 +35,7 @@ def rule_of(degree: int) -> Rule:
     nodes = chebyshev.chebpts2(degree + 1)
     to_series = np.linalg.inv(chebyshev.chebvander(nodes, degree)).astype(np.float64)
     # Every Chebyshev polynomial is 1 at the right end, so the integral is a sum of coefficients.
-    return Rule(nodes, chebyshev.chebint(to_series, lbnd=-1).sum(axis=0), to_series)
+    return Rule(nodes, chebyshev.chebint(to_series, lbnd=-1).sum(axis=0, dtype=float), to_series)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Each row's log likelihood under a swapped model, and the leave-one-out comparison."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -67,7 +68,10 @@ def _compiled(likelihood: Likelihood) -> Callable[[Floats, Floats, Floats], Floa
 
 
 def blocks(size: int) -> Iterator[slice]:
-    return (slice(first, first + _ROWS_A_BLOCK) for first in range(0, size, _ROWS_A_BLOCK))
+    for first in range(0, size, _ROWS_A_BLOCK):
+        if first:
+            gc.collect()  # ArviZ leaves the last block's arrays in reference cycles
+        yield slice(first, first + _ROWS_A_BLOCK)
 
 
 def leave_one_out(log_likelihood: Floats) -> Any:
@@ -77,10 +81,7 @@ def leave_one_out(log_likelihood: Floats) -> Any:
         # The rows with a high Pareto k are counted in the result.
         warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto|The point-wise LOO")
         tree = xr.DataTree.from_dict({"log_likelihood": table})
-        result = azs.loo(tree, pointwise=True, reff=1.0)
-    # A tree is a reference cycle, which would keep every block until the collector came round.
-    tree.children = {}
-    return replace(result, log_weights=None)
+        return replace(azs.loo(tree, pointwise=True, reff=1.0), log_weights=None)
 
 
 def compare(parts: Mapping[str, Sequence[Any]]) -> Loo:
