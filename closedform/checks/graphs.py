@@ -14,6 +14,7 @@ from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode
 from pytensor.graph import Constant
 from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.tensor.basic import AllocEmpty
 
 from closedform.checks.layout import Floats
 
@@ -88,7 +89,8 @@ def data_only_parts(outputs: Sequence[Variable]) -> list[Variable]:
     varying = {leaf for leaf in leaves if not (isinstance(leaf, Constant) or leaf in from_data)}
     candidates = []
     for node in toposort(outputs):
-        if varying.intersection(node.inputs):
+        # An empty buffer, as a scan fills, has no value to compute.
+        if varying.intersection(node.inputs) or isinstance(node.op, AllocEmpty):
             varying.update(node.outputs)
             candidates.extend(node.inputs)
         elif from_data.intersection(node.inputs):

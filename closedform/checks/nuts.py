@@ -99,6 +99,8 @@ def by_nutpie(
 
 
 def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> Any:
+    # nutpie's `mindepth` would double the ESS in one dimension, but it biases the draws: those of
+    # a Normal mixture came out 2% too narrow.
     # A blocking call would swallow Ctrl-C and return the draws so far as if they were all.
     return nutpie.sample(
         dataclasses.replace(program, initial_point_func=start.point),
@@ -109,8 +111,6 @@ def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> 
         seed=seed,
         target_accept=run.target_accept,
         adaptation="low_rank" if run.correlated else "diag",
-        # In one dimension NUTS turns back after a step or two, and the mean mixes slowly.
-        mindepth=2 if start.centre.size == 1 else 0,
         progress_bar=False,
         return_raw_trace=True,
         blocking=False,

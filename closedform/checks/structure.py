@@ -25,6 +25,8 @@ type Shapes = tuple[tuple[int, ...], ...]
 type Function = Callable[..., list[NDArray[Any]]]
 
 POSITION, OUTPUTS, DATA = "position", "outputs", "data"
+# nutpie panics at a gradient of exactly 0, which a Laplace likelihood has between two rows.
+_TILT = 1e-100
 _recent: deque["Structure"] = deque(maxlen=32)
 
 
@@ -138,7 +140,8 @@ class Structure:
         with pm.Model(model=None, check_bounds=self.model.check_bounds) as flat:
             position = pm.Flat(POSITION, shape=(ends[-1],))
             like = [*self._parts, position] if rescaled else self._parts
-            unpacked = graphs.unpack(pm.Data(DATA, packed), like)
+            # `pm.Data` refuses NaN, which is harmless where the model does not use it.
+            unpacked = graphs.unpack(pm.Data(DATA, np.nan_to_num(packed)), like)
             if rescaled:
                 position = position * unpacked.pop()
             swaps = dict(zip(self._parts, unpacked, strict=True))
@@ -147,7 +150,7 @@ class Structure:
             ):
                 swaps[value] = _like(value, position[start:stop].reshape(shape))
             logp, *outputs = graphs.substitute([self.logp, *self.outputs], swaps)
-            pm.Potential("logp", logp)
+            pm.Potential("logp", logp + _TILT * flat[POSITION].sum())
             joined = pt.concatenate([output.ravel().astype("float64") for output in outputs])
             size = sum(map(math.prod, output_shapes))
             pm.Deterministic(OUTPUTS, pt.specify_shape(joined, (size,)))
