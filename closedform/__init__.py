@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from closedform.checks.verify import verify as verify
     from closedform.exact.numerical import quadrature as quadrature
     from closedform.experiment import Experiment as Experiment
+    from closedform.likelihoods.likelihood import Likelihood as Likelihood
+    from closedform.likelihoods.swap import swap_likelihood as swap_likelihood
     from closedform.moments import Moments as Moments
     from closedform.pair import Pair as Pair
     from closedform.reporting.report import report as report
@@ -25,11 +27,13 @@ _HOMES = {
     "quadrature": "exact.numerical",
     "report": "reporting.report",
     "save": "storage",
+    "Likelihood": "likelihoods.likelihood",
     "Moments": "moments",
     "Pair": "pair",
     "assert_agrees": "checks.verify",
     "compare": "checks.verify",
     "diagnose": "checks.verify",
+    "swap_likelihood": "likelihoods.swap",
     "verify": "checks.verify",
 }
 __all__ = list(_HOMES)

@@ -13,9 +13,9 @@ from scipy import linalg
 import closedform as cf
 from closedform.exact import overlap
 from closedform.exact.conjugate import NormalInverseGamma
+from closedform.exact.edge import power_posterior
 from closedform.exact.inputs import Floats
 from closedform.pair import Claims
-from closedform.series.edge import power_posterior
 
 
 def edge_and_sd(prior: NormalInverseGamma | None) -> tuple[Any, Any]:

@@ -190,10 +190,3 @@ contaminated_pair = cf.Pair(
     maths=POSTERIOR
     + r"f(z) = (1 - \epsilon)\,\phi(z) + \epsilon\,\phi(z/k)/k, \quad z = (y - \theta)/s",
 )
-
-
-def drifting_student_t_model(y: Floats) -> pm.Model:
-    """Student t rows about a random walk, with proper priors, so that it can be calibrated."""
-    return location_model(
-        y, student_t, prior=Normal(0.0, 1.0), drift_sd=0.2, typical_scale=1.0, scale_spread=0.5
-    )

@@ -7,12 +7,9 @@ import numpy as np
 from scipy import optimize, stats
 
 from closedform.exact import kalman
-from closedform.exact.conjugate import NormalInverseGamma, UnknownNoise
+from closedform.exact.edge import joint_prior, power_posterior
 from closedform.exact.inputs import Floats
 from closedform.likelihoods.setting import Setting
-
-# The shape of the prior on the noise, when only the mean is meant to have one.
-_VAGUE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +39,10 @@ def fit_normal(setting: Setting, draws: int, rng: np.random.Generator) -> Normal
 
 
 def _constant(setting: Setting, draws: int, rng: np.random.Generator) -> tuple[Any, ...]:
-    """Normal-Inverse-Gamma. With no prior it is from p(θ, σ²) ∝ 1/σ²: the usual t interval."""
     y, weights, prior = setting.seen, setting.weights, setting.prior
     size, centre = weights.sum(), np.average(y, weights=weights)
     variance = np.average((y - centre) ** 2, weights=weights)
-    if prior is None:
-        joint = NormalInverseGamma(centre, size, (size - 1) / 2, size * variance / 2)
-    else:
-        before = NormalInverseGamma(prior.mean, variance / prior.sd**2, _VAGUE, _VAGUE * variance)
-        joint = before.update(UnknownNoise(), y, weights=weights)
+    joint = power_posterior(y, weights, joint_prior(prior, variance))
     levels, variances = joint.dist.rvs(size=(draws, 1), random_state=rng)
     return joint.marginals()[0], size / joint.count, joint.mean, levels, np.sqrt(variances)
 

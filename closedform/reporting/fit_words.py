@@ -207,6 +207,9 @@ def _refit(one: SeriesFit) -> Iterator[str]:
             "That likelihood misses the rows' own mean, as a symmetric one does when large losses "
             "and large gains are not alike. The edge is the mean, so the conjugate answer leads."
         )
+    elif not refit.leads:
+        fault = "gives too narrow an interval for" if refit.swap.too_narrow else "does not suit"
+        yield f"That likelihood {fault} these rows, so the conjugate answer leads."
 
 
 def _verification(one: SeriesFit) -> Iterator[str]:

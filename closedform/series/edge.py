@@ -1,4 +1,4 @@
-"""A belief about an edge, and the closed forms that give it when the edge is constant."""
+"""A belief about an edge, as the figures that an analyst asks for."""
 
 import math
 from dataclasses import dataclass
@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from closedform.exact.conjugate import Normal, NormalInverseGamma, UnknownNoise
+from closedform.exact.conjugate import NormalInverseGamma
 from closedform.exact.inputs import Floats
 
 UPPER_LEVEL = 0.975
-# The shape of the prior on the noise, when only the mean is meant to have one.
-_VAGUE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -49,24 +47,3 @@ class Edge:
         from scipy import stats
 
         return stats.t.pdf(x, self.df, self.mean, self.sd * math.sqrt(1 - 2 / self.df))
-
-
-def joint_prior(prior: Normal | None, noise_variance: float) -> NormalInverseGamma | None:
-    """The conjugate prior whose mean has `prior`'s sd at the noise that the data show."""
-    if prior is None:
-        return None
-    count = noise_variance / prior.sd**2
-    return NormalInverseGamma(prior.mean, count, _VAGUE, _VAGUE * noise_variance)
-
-
-def power_posterior(
-    values: Floats, weight: float, prior: NormalInverseGamma | None
-) -> NormalInverseGamma:
-    """The belief about mean and variance, with each row's likelihood raised to `weight`.
-
-    With no prior it is from p(θ, σ²) ∝ 1/σ², and at weight 1 gives the usual t interval.
-    """
-    if prior is not None:
-        return prior.update(UnknownNoise(), values, weights=weight)
-    size = weight * values.size
-    return NormalInverseGamma(values.mean(), size, (size - 1) / 2, size * values.var() / 2)

@@ -8,10 +8,11 @@ import numpy as np
 
 from closedform.exact import overlap
 from closedform.exact.conjugate import Normal, NormalInverseGamma
+from closedform.exact.edge import joint_prior, power_posterior
 from closedform.exact.inputs import Floats
 from closedform.series import drift
 from closedform.series.dependence import correlation_time, is_white, whitened_days
-from closedform.series.edge import Edge, joint_prior, power_posterior
+from closedform.series.edge import Edge
 from closedform.series.results import Estimate
 
 # With fewer, the posterior of the mean has no finite sd.

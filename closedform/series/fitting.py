@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from closedform.exact import discount as discounting
 from closedform.exact import overlap
+from closedform.exact.edge import power_posterior
 from closedform.exact.inputs import Floats
 from closedform.provenance import resolve_seed
 from closedform.series import drift, estimates
 from closedform.series.arrays import as_frame, converted
 from closedform.series.cautions import cautions
 from closedform.series.comparing import compare, obstacle
-from closedform.series.edge import Edge, power_posterior
+from closedform.series.edge import Edge
 from closedform.series.estimates import FEWEST_ROWS
 from closedform.series.numbers import LARGEST
 from closedform.series.options import Options

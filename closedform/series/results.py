@@ -62,8 +62,10 @@ class Refit:
 
     @property
     def leads(self) -> bool:
-        """It is the answer unless its draws are bad, or what it estimates is not the mean."""
-        return self.swap.trusted and not self.swap.means_part
+        """It is the answer unless its draws are bad, or the likelihood does not suit the rows."""
+        swap = self.swap
+        unsuited = swap.means_part or swap.too_narrow or swap.loo.favours == "conjugate"
+        return swap.trusted and not unsuited
 
 
 class _Shown:

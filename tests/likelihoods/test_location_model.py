@@ -75,7 +75,9 @@ def test_the_weights_are_those_of_the_discounted_formula(rate, rows, seed):
 
 
 def test_the_drifting_student_t_model_has_a_prior_predictive():
-    model = heavy_tails.drifting_student_t_model(np.zeros(6))
+    model = location_model(
+        np.zeros(6), "student-t", prior=Normal(0, 1), drift_sd=0.2, typical_scale=1
+    )
     assert not model.potentials
     assert pm.draw(model["y"], random_seed=1, mode="FAST_COMPILE").shape == (6,)
 

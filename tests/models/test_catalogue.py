@@ -102,3 +102,11 @@ def test_pair_keeps_the_contract(name):
 def test_every_planted_fault_has_its_pair():
     assert len(FAULTS) >= 40
     assert {fault.pair for fault in FAULTS} <= set(PAIRS)
+
+
+@pytest.mark.xdist_group("conjugate_mixture")
+def test_the_sampler_is_unbiased_well_below_the_usual_resolution(seed):
+    pair = PAIRS["normal-mixture"]
+    case = pair.cases["thousands-weighted"]
+    result = cf.assert_agrees(pair.model(**case), pair.exact(**case), seed=seed, resolution=0.015)
+    assert result.sd_resolution <= 0.015
