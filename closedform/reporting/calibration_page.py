@@ -29,7 +29,6 @@ from closedform.reporting.page import (
 from closedform.result import Broken
 
 _MOST_FIGURES, _MOST_ROWS = 9, 100
-_TONES: dict[str, Tone] = {"agrees": "good", "disagrees": "bad", "inconclusive": "unsure"}
 
 
 @page_of.register
@@ -63,7 +62,7 @@ def calibration_page(outcome: Calibration, command: str = "") -> Page:
     return Page(
         title=f"Calibration: {outcome.name}" if outcome.name else "Calibration",
         headline=words.headline(outcome),
-        tone=_TONES[outcome.verdict],
+        tone=_tone(outcome),
         sections=sections if checks else [],
         provenance=Provenance(outcome.seed, command or call),
         reasons=[line for line in (outcome.description, *words.explanation(outcome)[:-1]) if line],
@@ -82,7 +81,7 @@ def write_calibrations(
         replay = f"{command} --replicates {outcome.replicates} --seed {outcome.seed}"
         page = replace(calibration_page(outcome, replay), back=Link("All", "index.html"))
         write_page(page, directory / file_name(outcome.name))
-        badge = Badge(outcome.verdict, "good" if outcome.as_expected else _TONES[outcome.verdict])
+        badge = Badge(outcome.verdict, _tone(outcome))
         rows.append([Link(outcome.name, file_name(outcome.name)), badge, page.headline])
     good = sum(not isinstance(outcome, Broken) and outcome.as_expected for outcome in outcomes)
     index = Page(
@@ -94,6 +93,12 @@ def write_calibrations(
     )
     write_page(index, directory / "index.html")
     return directory / "index.html"
+
+
+def _tone(outcome: Calibration) -> Tone:
+    if outcome.verdict == "inconclusive":
+        return "unsure"
+    return "good" if outcome.as_expected else "bad"
 
 
 @styled
