@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, exit_status
-from closedform.cli.report import announce
+from closedform.cli.common import Json, Names, ReportDir, Seed, Threads, announce, exit_status
 
 if TYPE_CHECKING:
     from closedform.checks.calibration.outcome import Calibration
@@ -21,7 +20,7 @@ def command(
     names: Names = None,
     replicates: Annotated[int, typer.Option(help="Data sets to simulate and fit.")] = 1000,
     seed: Seed = None,
-    jobs: Jobs = None,
+    jobs: Threads = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
     ] = None,

@@ -1,11 +1,14 @@
-"""Options and exit statuses that the commands share."""
+"""Options, notices and exit statuses that the commands share."""
 
+import sys
 from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from closedform.reporting.text import printable
 
 
 class Status(IntEnum):
@@ -20,6 +23,9 @@ Seed = Annotated[
     typer.Option(min=0, help="Replay a run. By default a fresh seed is drawn and shown."),
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Worker processes. By default, one a core.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, help="Threads. By default, all cores are used.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 ReportDir = Annotated[
     Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write an HTML report here.")
@@ -28,6 +34,10 @@ Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="[NAME or FILE.py]...", help="A name, a part of names, or a file."),
 ]
+
+
+def announce(path: Path) -> None:
+    print(f"Wrote {printable(str(path))}", file=sys.stderr)
 
 
 def exit_status(outcomes: Sequence[Any]) -> Status:

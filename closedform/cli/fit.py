@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from closedform.cli.common import Json, ReportDir, Seed, Status
+from closedform.cli.common import Json, ReportDir, Seed, Status, announce
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -83,7 +83,7 @@ def command(
 
         replay = ["--seed", str(result.seed)] if seed is None and result.seed is not None else []
         page = write_report(result, report, shlex.join(["closedform", *sys.argv[1:], *replay]))
-        print(f"Report: {page}", file=sys.stderr)
+        announce(page)
     if json:
         from closedform.reporting.fit_json import fit_document
 

@@ -1,14 +1,13 @@
 """`closedform report`: a page for a saved trace or result, without sampling."""
 
 import shlex
-import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from closedform.cli.common import Json, Status, exit_status
+from closedform.cli.common import Json, Status, announce, exit_status
 from closedform.reporting.text import printable
 
 
@@ -50,10 +49,6 @@ def command(
         print(printable("\n".join([page.headline, *page.reasons])))
     announce(output)
     raise typer.Exit(status)
-
-
-def announce(path: Path) -> None:
-    print(f"Wrote {printable(str(path))}", file=sys.stderr)
 
 
 def _outcome(subject: object) -> tuple[dict[str, Any], Status]:

@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from closedform.cli.common import Json, ReportDir, Seed
-from closedform.reporting.text import printable
+from closedform.cli.common import Json, ReportDir, Seed, Threads, announce
 
 
 def command(
@@ -22,9 +21,7 @@ def command(
     ] = None,
     runs: Annotated[int | None, typer.Option(help="How many runs to simulate.")] = None,
     seed: Seed = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Threads. By default, one a core.")
-    ] = None,
+    jobs: Threads = None,
     json: Json = False,
     report: ReportDir = None,
 ) -> None:
@@ -64,7 +61,7 @@ def command(
 
         path = report / f"study-{name}.html"
         write_page(study_page(results), path)
-        errors.print(f"Wrote {printable(str(path))}", markup=False, emoji=False, soft_wrap=True)
+        announce(path)
 
 
 def _parameter(text: str) -> tuple[str, Any]:

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, exit_status
-from closedform.cli.report import announce
+from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, announce, exit_status
 
 
 def command(
