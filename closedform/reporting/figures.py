@@ -3,7 +3,7 @@
 ```
 @styled
 def draw_path(name, days, mean):
-    figure, axes = new_figure(size=WIDE)
+    figure, axes = new_figure()
     axes.plot(days, mean, color=BLUE, label="exact")
     axes.set_ylabel(label(name))
     return figure
@@ -37,7 +37,7 @@ BLUE, ORANGE, GREEN, PINK = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
 SKY, VERMILION, BLACK, GREY = "#56b4e9", "#d55e00", "#000000", "#8c8c8c"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, BLACK, GREY)
 
-SMALL, WIDE = (3.6, 2.6), (7.4, 2.8)
+SMALL = (3.6, 2.6)
 
 _PIXELS_AN_INCH = 96
 _MOST_VECTOR_POINTS = 400

@@ -6,7 +6,7 @@ from typing import Any
 
 from closedform.likelihoods.results import Estimate, Swap
 from closedform.reporting.page import format_beside
-from closedform.reporting.text import printable
+from closedform.reporting.text import aligned, printable
 
 HEADER = ("", "mean", "sd", "2.5%", "97.5%", "P(> 0)")
 
@@ -97,12 +97,7 @@ def _cells(estimate: Estimate) -> list[str]:
 
 
 def describe(swap: Swap) -> str:
-    table = [HEADER, *rows(swap)]
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    lines = [
-        "  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in table
-    ]
+    lines = [f"  {line}" for line in aligned([HEADER, *rows(swap)], "<>>>>>")]
     prose = [
         textwrap.fill(text, 100) for text in (*remarks(swap), f"Replay with seed={swap.seed}.")
     ]

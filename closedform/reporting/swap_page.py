@@ -20,13 +20,13 @@ def swap_page(swap: Swap) -> Page:
         headline=words.headline(swap),
         tone=_TONES.get(swap.verdict, "unsure"),
         reasons=words.remarks(swap),
-        sections=[*swap_sections(swap), Section("The sampler", sampler, folded=swap.trusted)],
+        sections=[*_sections(swap), Section("The sampler", sampler, folded=swap.trusted)],
         provenance=Provenance(seed=swap.seed),
     )
 
 
-def swap_sections(swap: Swap) -> list[Section]:
-    """The two beliefs and the LOO comparison, for this page or another."""
+def _sections(swap: Swap) -> list[Section]:
+    """The two beliefs and the LOO comparison."""
     beliefs: list[Block] = [
         Table(words.HEADER, [[name, *map(Number, cells)] for name, *cells in words.rows(swap)]),
         embed(_draw_beliefs(swap), "The belief about the edge under each likelihood."),
