@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from closedform.series.cells import Shape, Word
-from closedform.series.table import Table, listed
+from closedform.series.table import Table, is_sorted, listed
 
 _MEANINGS = (Word.RETURN, Word.RESULT, Word.PRICE, Word.CLOSE, Word.PERCENT)
 _EARLY_UNIX_TIME = 10**8
@@ -22,8 +22,7 @@ def is_counter(table: Table, name: str) -> bool:
         return Word.DATE.is_in(name) and bool(whole.min() > _EARLY_UNIX_TIME)
     if Word.COUNTER.is_in(name) or Word.DATE.is_in(name):
         return True
-    in_order = whole.is_monotonic_increasing or whole.is_monotonic_decreasing
-    return bool(in_order and 0 < whole.max() - whole.min() < len(table.cells))
+    return bool(is_sorted(whole) and 0 < whole.max() - whole.min() < len(table.cells))
 
 
 def candidate_columns(table: Table, taken: set[str | None]) -> list[str]:

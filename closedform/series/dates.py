@@ -16,7 +16,7 @@ from closedform.series.cells import (
     Shape,
     Word,
 )
-from closedform.series.table import Table
+from closedform.series.table import Table, is_sorted
 
 ORDERS = ("dmy", "mdy", "ymd")
 NO_DATES = "none"
@@ -84,10 +84,9 @@ def _holds_dates(table: Table, name: str, shape: Shape) -> bool:
     if _digit_spelling(sample) is None:
         return False
     numbers = pd.to_numeric(pd.Series(sample), errors="coerce").dropna()
-    in_order = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
     is_whole = bool((numbers % 1 == 0).all())
     known = any(word.is_in(name) for word in Word)
-    return (named and len(table.labels) > 1) or (in_order and is_whole and not known)
+    return (named and len(table.labels) > 1) or (is_sorted(numbers) and is_whole and not known)
 
 
 def _mostly(pattern: str, sample: list[str]) -> bool:
@@ -173,7 +172,7 @@ def _days(written: pd.Series, order: str | None) -> pd.Series:
         if order is None or its_order == order
     }
     for form in _ONLY_IF_SORTED:
-        if form in readings and order is None and not _is_sorted(readings[form].dropna()):
+        if form in readings and order is None and not is_sorted(readings[form].dropna()):
             del readings[form]
     most = max(dates.count() for dates in readings.values())
     if not most:
@@ -213,10 +212,6 @@ def _under(words: pd.Series, form: str) -> pd.Series:
     return dates.mask(
         dates.dt.year > pd.Timestamp.now().year + 10, dates - pd.DateOffset(years=100)
     )
-
-
-def _is_sorted(dates: pd.Series) -> bool:
-    return bool(dates.is_monotonic_increasing or dates.is_monotonic_decreasing)
 
 
 def _time_of_day(written: pd.Series) -> pd.Series:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from closedform.exact.inputs import Floats
 from closedform.series.cells import Word
 from closedform.series.numbers import Numbers
 
@@ -18,8 +18,6 @@ _SMALLEST_EVIDENT_PERCENT_SD = 0.05
 _PRICE_LEVEL = 0.5
 _SHORT = 30
 _MISSING_CODES = (-99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
-
-type Values = NDArray[np.float64]
 
 
 def without_missing_codes(numbers: Numbers, name: str, kind: str | None) -> Numbers:
@@ -60,22 +58,22 @@ def evident_kind(numbers: Numbers, labels: tuple[str, ...], *, in_workbook: bool
     return "pnl" if numbers.has_currency_signs else "returns" if is_small else None
 
 
-def _is_positive_but_once(values: Values) -> bool:
+def _is_positive_but_once(values: Floats) -> bool:
     return bool(np.sum(values <= 0) == 1 and np.median(values) > _PRICE_LEVEL)
 
 
-def _roughness(values: Values) -> float:
+def _roughness(values: Floats) -> float:
     """Von Neumann's ratio: about 2 for independent values, and about 12/n for a random walk."""
     variance = values.var()
     return float(np.mean(np.diff(values) ** 2) / variance) if variance > 0 else 2.0
 
 
-def _wanders(values: Values) -> bool:
+def _wanders(values: Floats) -> bool:
     """Whether the values could be a running total."""
     return _roughness(values) < min(0.5, 30 / values.size)
 
 
-def moves_like_prices(values: Values) -> bool:
+def moves_like_prices(values: Floats) -> bool:
     positive = values[values > 0]
     if positive.size < max(3, 0.9 * values.size - 1) or np.ptp(positive) == 0:
         return False

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # A smaller widening hardly shows in the figures that are printed.
 _NOTICEABLE = 1.02
+_MILESTONES = 4
 
 type Method = Literal["independent", "long-run", "overlap", "discount"]
 
@@ -175,9 +176,9 @@ class SeriesFit(_Shown):
         columns = dict(mean=path.mean, sd=path.sd, low=path.mean - half, high=path.mean + half)
         return pd.DataFrame(columns, index=self.returns.index)
 
-    def milestones(self, count: int = 4) -> list[tuple[Any, Edge, Edge]]:
+    def milestones(self) -> list[tuple[Any, Edge, Edge]]:
         """The position, the filtered belief and the smoothed one, at evenly spaced rows."""
-        rows = np.unique(np.linspace(0, self.n - 1, count + 1).round().astype(int)[1:])
+        rows = np.unique(np.linspace(0, self.n - 1, _MILESTONES + 1).round().astype(int)[1:])
 
         def at(path: pd.DataFrame, row: int) -> Edge:
             return Edge.student(path["mean"].iloc[row], path["sd"].iloc[row])

@@ -77,6 +77,11 @@ def _sample(column: pd.Series) -> list[str]:
     return cells.iloc[present[:: 1 + len(present) // _SAMPLE_SIZE]].tolist()
 
 
+def is_sorted(values: pd.Series) -> bool:
+    """In either direction."""
+    return bool(values.is_monotonic_increasing or values.is_monotonic_decreasing)
+
+
 def skipped(rows: Iterable[int], reason: str) -> tuple[Skipped, ...]:
     numbers = np.asarray(rows)
     if not numbers.size:
