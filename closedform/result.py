@@ -74,9 +74,12 @@ class Result(_Shown):
     """The verdict on one claim, and the evidence for it.
 
     `resolution` is the smallest shift of a checked mean, in posterior sd, that this run catches 95
-    times in 100, and `sd_resolution` the smallest relative error in an sd. `quantiles` holds each
-    claimed marginal at `QUANTILE_LEVELS`. `doubts` say why healthy draws gave no verdict, and
-    `causes` what would make a wrong claim fit. `sampler` is None for draws made elsewhere.
+    times in 100, and `sd_resolution` the smallest relative error in an sd. Both leave aside a
+    reference's own `mean_se`, the largest of which is `reference_error`, in sd.
+
+    `quantiles` holds each claimed marginal at `QUANTILE_LEVELS`. `doubts` say why healthy draws
+    gave no verdict, and `causes` what would make a wrong claim fit. `sampler` is None for draws
+    made elsewhere.
     """
 
     verdict: Verdict
@@ -88,6 +91,7 @@ class Result(_Shown):
     seed: int
     false_alarm: float
     tolerance: float
+    reference_error: float = 0.0
     quantiles: dict[str, Floats] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()

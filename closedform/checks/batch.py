@@ -75,7 +75,11 @@ def _verify_group(
                     cases.append(Broken(f"{name}/{case}", pair.expect, explain(error, path)))
                     continue
                 cases.append(result if on_pair else replace(result, trace=None))
-            if on_pair:
-                on_pair((path, pair), cases)
+            try:
+                if on_pair:
+                    on_pair((path, pair), cases)
+            except Exception as error:
+                cause = f"its output could not be written: {explain(error, path)}"
+                cases.append(Broken(f"{name}/(output)", pair.expect, cause))
             outcomes += [o if isinstance(o, Broken) else replace(o, trace=None) for o in cases]
     return outcomes

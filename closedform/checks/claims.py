@@ -31,6 +31,7 @@ def resolve(exact: object, layout: Layout, rng: np.random.Generator) -> list[Cla
         try:
             if len(set(positions)) != len(positions) or not len(positions):
                 raise ValueError("it must name each element once")
+            _require_same_order(claim, _parts(key), layout)
             law = adapt(claim, [part.shape for part in selected], rng)
         except ValueError as error:
             raise ValueError(f"the claim for {name!r}: {error}") from error
@@ -39,6 +40,24 @@ def resolve(exact: object, layout: Layout, rng: np.random.Generator) -> list[Cla
         labels = labels or tuple(layout.labels[position] for position in positions)
         claims.append(Claim(name, positions, labels, law))
     return claims
+
+
+def _require_same_order(claim: object, parts: tuple[str, ...], layout: Layout) -> None:
+    """Parameters are matched by position, so the same labels in another order are refused."""
+    held = [*getattr(claim, "args", ()), *getattr(claim, "kwds", {}).values()]
+    held += [getattr(claim, name, None) for name in ("mean", "sd", "mean_se", "alpha", "shape")]
+    orders = [
+        list(layout.coords[dim])
+        for part in parts
+        for dim in layout.dims.get(variable_of(part, layout.shapes), ())
+        if dim in layout.coords
+    ]
+    for value in held:
+        for index in getattr(value, "axes", None) or getattr(value, "indexes", {}).values():
+            given = list(index)
+            for order in orders:
+                if given not in orders and set(given) == set(order):
+                    raise ValueError(f"expected labels in the order {order[:9]}; got {given[:9]}")
 
 
 def _checked(exact: object) -> Mapping[object, object]:

@@ -1,15 +1,12 @@
 """The density check: the model's log density minus the claimed one must be constant."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from closedform.checks.claims import Claim
 from closedform.checks.layout import Floats
+from closedform.checks.reference import LogDensity
 from closedform.checks.target import Target
 from closedform.result import DensityCheck
-
-type LogDensity = Callable[[Floats], Floats]
 
 CLAIM_DRAWS = 10_000
 _TYPICAL_POINTS = 24

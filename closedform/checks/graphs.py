@@ -21,7 +21,7 @@ from closedform.checks.layout import Floats
 type Variable = Any
 
 # Functions that run a few times are interpreted: Numba would take longer than all their calls.
-INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
+_INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
 
 
 def data_of(outputs: Sequence[Variable]) -> list[Variable]:
@@ -56,7 +56,7 @@ def interpreted(
     function = pm.compile(
         list(plain.values()),
         substitute(outputs, plain),
-        mode=INTERPRETED,
+        mode=_INTERPRETED,
         on_unused_input="ignore",
     )
 

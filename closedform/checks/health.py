@@ -16,7 +16,8 @@ MIN_BFMI = 0.3
 
 _ADVICE = {
     "non-finite draws": "Look for a division by zero, or the log of a negative, in the model.",
-    "stuck chains": "A chain never moved. Give `initvals` near the posterior, or more `tune`.",
+    "stuck chains": "Give `initvals` near the posterior, or more `tune`. If the quantity is "
+    "constant by design, leave it out.",
     "divergences": "Raise `target_accept`, or write a hierarchy in its non-centred form.",
     "R-hat": "Run four chains with more `tune` and `draws`. If they still differ, look for "
     "several modes, or for a parameter that the data do not identify.",

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Law:
     source: Any
     joint: bool
     marginals: Sequence[Marginals] | None
-    logpdf: Callable[[Floats], Floats] | None = None
+    logpdf: Callable[..., Floats] | None = None
     rvs: Callable[[int, np.random.Generator], Floats] | None = None
     correlation: Floats | None = None
 
@@ -51,7 +52,7 @@ def adapt(claim: Any, shapes: Sequence[Shape], rng: np.random.Generator) -> Law:
         if size > 1 or not hasattr(law, "logpdf") or is_discrete(law):
             return Law(law, False, marginals)
         return Law(law, True, marginals, _density(law, shapes), _sampler(law, shapes))
-    if hasattr(law, "cdf") and own_marginals is None and _is_scipy(law):
+    if hasattr(law, "cdf") and own_marginals is None and is_scipy(law):
         _one(shapes)
     if not (hasattr(law, "logpdf") or own_marginals is not None):
         raise ValueError(
@@ -74,7 +75,7 @@ def _is_family(law: Any) -> bool:
     )
 
 
-def _is_scipy(law: Any) -> bool:
+def is_scipy(law: Any) -> bool:
     return type(law).__module__.startswith("scipy.")
 
 
@@ -116,28 +117,34 @@ def _given_marginals(
     return [from_distribution(law, shape, rng) for law, shape in zip(laws, parts, strict=True)]
 
 
-def _density(law: Any, shapes: Sequence[Shape]) -> Callable[[Floats], Floats]:
+def _density(law: Any, shapes: Sequence[Shape]) -> Callable[..., Floats]:
     """`logpdf` may take an argument for each name or one vector, and one point or many."""
     ends = np.cumsum([0, *map(math.prod, shapes)])
     parameters = inspect.signature(law.logpdf).parameters.values()
     if len(shapes) > 1 and [p.kind != p.VAR_POSITIONAL for p in parameters] == [True]:
         shapes, ends = [(int(ends[-1]),)], ends[[0, -1]]
 
-    def at(*point: Any) -> float:
+    def at(*point: Any, errors: list[Exception] | None = None) -> float:
         try:
             value = law.logpdf(*point)
-        except (ValueError, ArithmeticError):  # how SciPy and `math` say "outside the support"
+        except (ValueError, ArithmeticError) as error:  # SciPy's and `math`'s "outside the support"
+            if errors is not None:
+                errors.append(error)
             return -np.inf
         return value if isinstance(value, float) else float(np.sum(value))
 
-    def logpdf(points: Floats) -> Floats:
+    def logpdf(points: Floats, *, strict: bool = False) -> Floats:
+        """If `strict`, a logpdf that raises at every point is broken, not zero."""
+        errors: list[Exception] | None = [] if strict else None
         parts = zip(np.split(points, ends[1:-1], axis=1), shapes, strict=True)
         arguments = [part.reshape(len(points), *shape) for part, shape in parts]
         with np.errstate(all="ignore"):
             last = at(*(argument[-1] for argument in arguments))
             values = _in_one_call(law.logpdf, arguments, len(points), last)
             if values is None:
-                values = np.array(list(map(at, *arguments)))
+                values = np.array(list(map(partial(at, errors=errors), *arguments)))
+        if errors and len(errors) == len(points):
+            raise ValueError(f"a claimed logpdf raises at the draws: {errors[0]}") from errors[0]
         return np.where(np.isnan(values), -np.inf, values)
 
     return logpdf
@@ -158,11 +165,11 @@ def _in_one_call(
 def _sampler(
     law: Any, shapes: Sequence[Shape]
 ) -> Callable[[int, np.random.Generator], Floats] | None:
-    if not (hasattr(law, "rvs") or (hasattr(law, "sample") and _is_scipy(law))):
+    if not (hasattr(law, "rvs") or (hasattr(law, "sample") and is_scipy(law))):
         return None
     size = sum(map(math.prod, shapes))
     # Some frozen laws want their parameters' shape in `size`.
-    extra = np.shape(law.median()) if hasattr(law, "median") and _is_scipy(law) else ()
+    extra = np.shape(law.median()) if hasattr(law, "median") and is_scipy(law) else ()
 
     def rvs(count: int, rng: np.random.Generator) -> Floats:
         if hasattr(law, "rvs"):

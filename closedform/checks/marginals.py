@@ -11,7 +11,7 @@ from closedform.checks.layout import Floats
 from closedform.moments import Moments
 
 # Past this a cdf has no digits left, and a draw so far out has made its point already.
-_MAX_SCORE = 6.0
+MAX_SCORE = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Marginals:
         """Standard Normal, whatever the tails, if `points` follow the claim."""
         assert self.cdf is not None
         with np.errstate(all="ignore"):
-            return ndtri(np.clip(self.cdf(points), ndtr(-_MAX_SCORE), ndtr(_MAX_SCORE)))
+            return ndtri(np.clip(self.cdf(points), ndtr(-MAX_SCORE), ndtr(MAX_SCORE)))
 
 
 def runs(marginals: Sequence[Marginals]) -> Iterator[tuple[slice, Marginals]]:
@@ -55,12 +55,23 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
     if inverse and np.isnan(_spread_over(inverse(0.5), shape)).any():
         raise ValueError("its parameters are invalid (NaN, or a scale that is not positive)")
 
+    discrete = is_discrete(law)
+
     def cdf(points: Floats) -> Floats:
         shaped = points.reshape(-1, *shape)
         below = np.asarray(law.cdf(shaped), dtype=float)
-        if is_discrete(law):
-            # A random place within each step makes a discrete law's scores Normal too.
+        if np.any(np.abs(below - 0.5) > 0.5 + 1e-6):
+            raise ValueError(
+                "a claimed cdf goes outside 0 to 1, as a circular law's does. Claim an object "
+                "with a logpdf alone"
+            )
+        # A random place within each step makes a discrete law's scores Normal too.
+        if discrete:
             below = below - rng.random(below.shape) * law.pmf(shaped)
+        elif np.any(edge := np.abs(below - 0.5) >= 0.5):
+            # Where the density is infinite at a bound, real mass rounds onto that one float.
+            low, high = (law.cdf(np.nextafter(shaped, end)) for end in (-np.inf, np.inf))
+            below = np.where(edge, low + rng.random(below.shape) * (high - low), below)
         return below.reshape(points.shape)
 
     def quantiles(levels: Floats) -> Floats:
@@ -73,8 +84,9 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
 
 
 def is_discrete(law: Any) -> bool:
-    # SciPy's new-style continuous laws have a pmf too, which is zero.
-    return hasattr(law, "pmf") and (not hasattr(law, "pdf") or bool(np.any(law.pmf(law.median()))))
+    # SciPy's new-style laws all have both a pdf and a pmf, and their base classes are not public.
+    kinds = [kind.__name__ for kind in type(law).__mro__]
+    return "DiscreteDistribution" in kinds or (hasattr(law, "pmf") and not hasattr(law, "pdf"))
 
 
 def from_sample(sample: Floats) -> Marginals:

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from closedform.checks.layout import Floats
 from closedform.checks.limits import NORMAL, NORMAL_SQUARED, Form, z_limit
-from closedform.checks.marginals import Marginals
+from closedform.checks.marginals import MAX_SCORE, Marginals
 from closedform.result import Check
 
 LEVELS = (0.05, 0.5, 0.95)
@@ -71,6 +71,7 @@ def check_marginals(
         reach = _tolerated(points, marginals, standard.tolerance)
         for i, label in enumerate(labels):
             rows[i].extend(_scores(label, scores[i], reach[..., i], marginals, standard))
+            rows[i].extend(_strays(label, draws[i], scores[i], standard))
     return [check for row in rows for check in row]
 
 
@@ -111,6 +112,20 @@ def _scores(
         slack = sampled - ends[0] if sampled > statistic.exact else ends[1] - sampled
         slack = np.fmax(slack, 0.0)
         yield judge(label, statistic.name, statistic.exact, sampled, mcse, limit, slack)
+
+
+def _strays(label: str, draws: Floats, scores: Floats, standard: Standard) -> Iterator[Check]:
+    """A few draws that the claim rules out move no average, yet may hold most of the variance.
+
+    The limit is a union bound over the draws, which holds however they are correlated. It takes a
+    hundredth of a share of the budget, and the check is listed only if it fails.
+    """
+    limit = min(-ndtri(standard.false_alarm / 100 / (2 * draws.size)), MAX_SCORE - 0.1)
+    beyond = np.abs(scores) > limit
+    # One or two could be the last digits of a cdf that was computed numerically.
+    if not standard.tolerance and np.unique(draws[beyond]).size >= 3:
+        farthest = scores.flat[np.argmax(np.abs(scores))]
+        yield judge(label, "farthest score", 0.0, farthest, 1.0, limit)
 
 
 def _tolerated(points: Floats, marginals: Marginals, tolerance: float) -> Floats:

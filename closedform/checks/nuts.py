@@ -95,7 +95,7 @@ def by_nutpie(
     values = np.stack([chain[OUTPUTS].T for chain in chains], axis=1)
     stats = {name: np.stack([chain[name] for chain in chains]) for name in _STATISTICS}
     trace = Trace(target.layout, np.ascontiguousarray(values), stats)
-    return trace, [_onward(chain[POSITION][-_RECENT:] * units) for chain in chains]
+    return trace, [_onward(chain[POSITION] * units) for chain in chains]
 
 
 def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> Any:

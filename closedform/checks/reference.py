@@ -1,10 +1,17 @@
 """Independent draws of a claim, for what it does not state outright."""
 
-import numpy as np
+from collections.abc import Callable, Iterator
+from itertools import chain, cycle, islice
 
-from closedform.checks.laws import Law
+import numpy as np
+from scipy.special import ndtr
+
+from closedform.checks.laws import Law, is_scipy
 from closedform.checks.layout import Floats
 
+type LogDensity = Callable[[Floats], Floats]
+
+_FOR_CONSISTENCY = 10_000
 _FOR_MARGINALS = 100_000
 _FOR_DEPENDENCE = 40_000
 _MAX_VALUES = 20_000_000
@@ -33,16 +40,77 @@ def _walk(law: Law, draws: Floats, size: int, rng: np.random.Generator) -> Float
     """Run Metropolis walkers on the claimed density until they forget their start, `draws`."""
     assert law.logpdf is not None
     origin = draws[rng.integers(len(draws), size=size)]
-    walkers, height = origin.copy(), law.logpdf(origin)
-    for step in range(_MAX_STEPS):
-        if step >= _MIN_STEPS and np.isfinite(height).all() and _forgot(origin, walkers):
+    logpdf = _tabulated(law.logpdf, draws[:, 0]) if draws.shape[1] == 1 else law.logpdf
+    for walkers, height in islice(_metropolis(logpdf, origin, rng), _MIN_STEPS, _MAX_STEPS):
+        if np.isfinite(height).all() and _forgot(origin, walkers):
             return walkers
-        proposed, correction = (_leap if step % 2 else _stride)(walkers, rng)
-        new_height = law.logpdf(proposed)
-        with np.errstate(invalid="ignore"):
-            moves = np.log(rng.random(size)) < new_height - height + correction
-        walkers[moves], height[moves] = proposed[moves], new_height[moves]
     return None
+
+
+def contradicts_itself(law: Law, elements: int, rng: np.random.Generator) -> bool:
+    """Whether a hand-written logpdf is another law than the `rvs` or `ppf` that is checked for it.
+
+    Metropolis steps on the right density would leave their draws distributed as they were.
+    """
+    if law.logpdf is None or is_scipy(law.source):
+        return False
+    if law.rvs:
+        before = law.rvs(_FOR_CONSISTENCY, rng)
+    elif elements == 1 and law.marginals and law.marginals[0].quantiles:
+        before = law.marginals[0].quantiles(rng.random(_FOR_CONSISTENCY))
+    else:
+        return False
+    after, height = next(islice(_metropolis(law.logpdf, before, rng), _MIN_STEPS, None))
+    low, middle, high = np.quantile(before, (0.2, 0.5, 0.8), axis=0)
+    old, new = (np.hstack([x > middle, (x < low) | (x > high)]) for x in (before, after))
+    gained, lost = np.sum(new & ~old, axis=0), np.sum(old & ~new, axis=0)
+    return bool(
+        np.isneginf(height).mean() > 0.01 or np.any((gained - lost) ** 2 > 49 * (gained + lost))
+    )
+
+
+def _metropolis(
+    logpdf: LogDensity, origin: Floats, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Floats]]:
+    """The walkers and their heights, before each step."""
+    walkers, height = origin.copy(), logpdf(origin)
+    for propose in chain([_mirror], cycle([_stride, _leap])):
+        yield walkers, height
+        proposed, correction = propose(walkers, rng)
+        new_height = logpdf(proposed)
+        with np.errstate(invalid="ignore"):
+            moves = np.log(rng.random(len(walkers))) < new_height - height + correction
+        walkers[moves], height[moves] = proposed[moves], new_height[moves]
+
+
+def _tabulated(logpdf: LogDensity, draws: Floats) -> LogDensity:
+    """On a line a table serves for a million calls, of a function that may take one point each."""
+    low, high = draws.min(), draws.max()
+    around = np.linspace(2 * low - high, 2 * high - low, 1001)
+    grid = np.unique(np.r_[np.quantile(draws, ndtr(np.linspace(-4, 4, 2001))), around, -around])
+    heights = logpdf(grid[:, None])
+    # Cells at the edge of the support, or too steep to be straight, are not interpolated.
+    with np.errstate(invalid="ignore"):
+        rough = ~(np.abs(np.diff(heights)) < 1) & (
+            np.maximum(heights[1:], heights[:-1]) > heights.max() - 50
+        )
+    rough = np.r_[True, rough | np.isposinf(heights.max()), True]
+
+    def interpolated(points: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):
+            values = np.nan_to_num(
+                np.interp(points[:, 0], grid, heights), nan=-np.inf, neginf=-np.inf
+            )
+        if (exact := rough[np.searchsorted(grid, points[:, 0])]).any():
+            values[exact] = logpdf(points[exact])
+        return values
+
+    return interpolated
+
+
+def _mirror(walkers: Floats, rng: np.random.Generator) -> tuple[Floats, Floats | float]:
+    """Flip a sign now and then: a density written in a scale's square has a twin mode below 0."""
+    return np.where(rng.random(walkers.shape) < 0.5 / walkers.shape[1], -walkers, walkers), 0.0
 
 
 def _stride(walkers: Floats, rng: np.random.Generator) -> tuple[Floats, Floats | float]:

@@ -5,7 +5,7 @@ Nothing here sees a claimed value, so when to stop cannot depend on whether the 
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -41,6 +41,13 @@ class Sampling:
     target_accept: float = 0.9
     initvals: Mapping[Any, Any] | None = None
     max_draws: int = 1_000_000
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Sampling":
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise ValueError(f"unknown option {unknown[0]!r}; the sampler's are {', '.join(known)}")
+        return cls(**options)
 
     def __post_init__(self) -> None:
         if self.sampler not in SAMPLERS:

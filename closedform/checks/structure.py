@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -32,33 +32,42 @@ _recent: deque["Structure"] = deque(maxlen=32)
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """`logp` and `outputs` as graphs of the unconstrained `values` and the `data`."""
+    """`logp` and `outputs` as graphs of the unconstrained `values` and the `data`.
 
-    model: pm.Model
+    It keeps no reference to the model, which its owner may go on to edit. `terms` are the log
+    densities of the free variables, the observed ones and the Potentials, with no Jacobians.
+    """
+
+    transforms: dict[Variable, Any]
     values: list[Variable]
     data: list[Variable]
     logp: Variable
     outputs: list[Variable]
     digest: bytes
+    check_bounds: bool
+    terms: Sequence[Variable] = ()
     _programs: dict[tuple[Shapes, Shapes, bool], Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: pm.Model, variables: Sequence[Variable]) -> "Structure":
+    def of(
+        cls, model: pm.Model, variables: Sequence[Variable]
+    ) -> tuple["Structure", list[Variable]]:
+        """An equal structure from before if there is one, and this model's own `pm.Data`."""
         logp = model.logp()
         outputs = [_tensor(output) for output in model.replace_rvs_by_values(variables)]
         graph = [logp, *outputs]
-        digest = graphs.constants_digest(graph)
-        return cls(model, model.value_vars, graphs.data_of(graph), logp, outputs, digest)
-
-    def shared(self) -> "Structure":
-        """An equal structure that was compiled before, or else this one."""
-        if graphs.has_other_state([self.logp, *self.outputs]):
-            return self
-        for earlier in list(_recent):
-            if self._equals(earlier):
-                return earlier
-        _recent.append(self)
-        return self
+        transforms = {rv: model.rvs_to_transforms[rv] for rv in model.free_RVs}
+        data, digest = graphs.data_of(graph), graphs.constants_digest(graph)
+        own = cls(transforms, model.value_vars, data, logp, outputs, digest, model.check_bounds)
+        shareable = not graphs.has_other_state(graph)
+        for earlier in list(_recent) if shareable else ():
+            if own._equals(earlier):
+                return earlier, data
+        terms = [_tensor(term).sum() for term in model.logp(jacobian=False, sum=False)]
+        own = replace(own, terms=terms)
+        if shareable:
+            _recent.append(own)
+        return own, data
 
     def _equals(self, other: "Structure") -> bool:
         own, others = [*self.values, *self.data], [*other.values, *other.data]
@@ -72,7 +81,7 @@ class Structure:
 
     @cached_property
     def _outline(self) -> tuple[Any, ...]:
-        return self.digest, len(self.values), len(self.outputs), self.model.check_bounds
+        return self.digest, len(self.values), len(self.outputs), self.check_bounds
 
     @cached_property
     def evaluate_outputs(self) -> Function:
@@ -87,22 +96,22 @@ class Structure:
     @cached_property
     def log_density(self) -> Function:
         """The log density with no Jacobian, from the free variables and then the data."""
-        return self.of_free_variables([self.model.logp(jacobian=False)])
+        return self.of_free_variables([pt.add(*self.terms, 0.0)])
 
     @cached_property
     def log_likelihood(self) -> Function:
-        """The observed variables' part of `log_density`."""
-        return self.of_free_variables([self.model.logp(self.model.observed_RVs, jacobian=False)])
+        """The part of `log_density` that is not the priors of the free variables."""
+        return self.of_free_variables([pt.add(*self.terms[len(self.values) :], 0.0)])
 
     def of_free_variables(self, outputs: Sequence[Variable]) -> Function:
         """Graphs of the unconstrained values, as a function of the free variables and the data.
 
         It goes through the transforms, because one such as `ordered` narrows the support.
         """
-        natural = {rv: rv.type() for rv in self.model.free_RVs}
+        natural = {rv: rv.type() for rv in self.transforms}
         forward = []
         for rv, value in natural.items():
-            transform = self.model.rvs_to_transforms[rv]
+            transform = self.transforms[rv]
             forward.append(transform.forward(value, *rv.owner.inputs) if transform else value)
         forward = graphs.substitute(forward, natural)
         swaps = {v: v.type.filter_variable(f) for v, f in zip(self.values, forward, strict=True)}
@@ -137,7 +146,7 @@ class Structure:
         self, shapes: Shapes, output_shapes: Shapes, rescaled: bool, packed: Floats
     ) -> pm.Model:
         ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
-        with pm.Model(model=None, check_bounds=self.model.check_bounds) as flat:
+        with pm.Model(model=None, check_bounds=self.check_bounds) as flat:
             position = pm.Flat(POSITION, shape=(ends[-1],))
             like = [*self._parts, position] if rescaled else self._parts
             # `pm.Data` refuses NaN, which is harmless where the model does not use it.

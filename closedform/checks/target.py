@@ -88,9 +88,8 @@ def prepare(
 ) -> Target:
     """Make a target that records the free variables, some Deterministics, and named `extra`s."""
     variables = [*model.free_RVs, *(d for d in model.deterministics if d.name in recorded), *extra]
-    own = Structure.of(model, variables)
-    data = tuple(variable.get_value() for variable in own.data)
-    structure = own.shared()
+    structure, sources = Structure.of(model, variables)
+    data = tuple(variable.get_value() for variable in sources)
     start = _start(model, initvals or {})
     outputs = structure.evaluate_outputs(*start, *data)
     shapes = {v.name: output.shape for v, output in zip(variables, outputs, strict=True)}
@@ -100,7 +99,7 @@ def prepare(
         if name in shapes and None not in given and len(set(given)) == len(shapes[name])
     }
     coords = {dim: ticks for dim, ticks in model.coords.items() if ticks is not None}
-    return Target(model, structure, data, start, Layout(shapes, dims, coords), own.data)
+    return Target(model, structure, data, start, Layout(shapes, dims, coords), sources)
 
 
 def _start(model: pm.Model, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:

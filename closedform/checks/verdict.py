@@ -15,7 +15,7 @@ from closedform.checks.marginals import from_sample, runs
 from closedform.checks.mistakes.causes import find_causes
 from closedform.checks.mixing import FEWEST_DRAWS
 from closedform.checks.montecarlo import SCORE_STATISTICS, Standard, check_marginals
-from closedform.checks.reference import draw_reference, reference_size
+from closedform.checks.reference import contradicts_itself, draw_reference, reference_size
 from closedform.checks.resolution import Resolution, resolution
 from closedform.checks.target import Target
 from closedform.checks.trace import Trace
@@ -93,6 +93,8 @@ def decide(
         draws = trace.values[claim.positions]
         points = draws.reshape(len(draws), -1).T
         reference = None
+        if health.trusted and claim.law.logpdf:
+            claim.law.logpdf(points[:: len(points) // 7], strict=True)
         if _measurable(draws):
             reference = _monte_carlo(claim, draws, trial, evidence, rng)
         if target and covers_model(claim, target):
@@ -101,6 +103,11 @@ def decide(
             model = model_density(claim, target)
             if density := check_density(claim, model, points, reference, health.trusted, rng):
                 evidence.densities.append(density)
+        elif contradicts_itself(claim.law, len(draws), rng):
+            evidence.doubts.append(
+                f"The logpdf of `{claim.name}` is not the law of its own rvs or ppf. Mend the one "
+                "that is wrong, or leave the rest out and claim the logpdf alone."
+            )
     density = min(evidence.densities, key=lambda found: found.holds, default=None)
     reached = trial.resolution(trace, health)
     if health.trusted:
@@ -116,6 +123,7 @@ def decide(
         false_alarm=trial.false_alarm,
         tolerance=trial.tolerance,
         quantiles=evidence.quantiles,
+        reference_error=_reference_error(trial.claims, trace),
         doubts=tuple(evidence.doubts),
         trace=trace,
     )
@@ -131,6 +139,17 @@ def _verdict(evidence: _Evidence, health: Health, density: DensityCheck | None) 
         return "disagrees"
     sound = all(np.isfinite(c.z + c.limit) for c in evidence.checks if c.limit is not None)
     return "agrees" if sound and evidence.checks and not evidence.doubts else "inconclusive"
+
+
+def _reference_error(claims: Sequence[Claim], trace: Trace) -> float:
+    with np.errstate(all="ignore"):
+        errors = [
+            np.max(part.mean_se / trace.values[claim.positions].std(axis=(1, 2)))
+            for claim in claims
+            for part in claim.law.marginals or ()
+            if part.mean_se.any()
+        ]
+    return float(max(errors, default=0.0))
 
 
 def _measurable(draws: Floats) -> bool:

@@ -81,7 +81,7 @@ def _verify(
     resolution: float = RESOLUTION,
     **sampling: Any,
 ) -> Result:
-    options = Sampling(**sampling)
+    options = Sampling.of(sampling)
     recorded = claimed_variables(exact, variable_names(model))
     target = prepare(model, recorded, options.initvals)
     for_sampler, for_checks = stream.spawn(2)
@@ -139,7 +139,7 @@ def diagnose(model_or_draws: object, *, seed: int | None = None, **sampling: Any
         trace = as_trace(model_or_draws)
         whole = isinstance(model_or_draws, xr.DataTree) and "posterior" in model_or_draws.children
         return Diagnosis(examine(trace), model_or_draws if whole else trace.to_datatree())  # type: ignore[arg-type]
-    options, seed = Sampling(**sampling), resolve_seed(seed)
+    options, seed = Sampling.of(sampling), resolve_seed(seed)
     target = prepare(model_or_draws, variable_names(model_or_draws), options.initvals)
     trace, health = sample(target, options, np.random.SeedSequence(seed))
     return Diagnosis(health, trace.to_datatree(), seed)

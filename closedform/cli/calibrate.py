@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def command(
     names: Names = None,
-    replicates: Annotated[int, typer.Option(help="Data sets to simulate and fit.")] = 1000,
+    replicates: Annotated[
+        int | None, typer.Option(help="Data sets to fit; 1000 by default.")
+    ] = None,
     seed: Seed = None,
     jobs: Threads = None,
     scheduler: Annotated[
@@ -31,18 +33,30 @@ def command(
     from closedform.catalogue import find_experiments
     from closedform.reporting import calibration
     from closedform.reporting.json import document
+    from closedform.reporting.page import file_name
     from closedform.reporting.text import printable
     from closedform.result import Broken
 
-    options = {"replicates": replicates, "jobs": jobs, "scheduler": scheduler}
+    given = {"replicates": replicates, "jobs": jobs, "scheduler": scheduler}
+    options = {name: value for name, value in given.items() if value is not None}
+    finished = []
     outcomes: list[Calibration | Broken] = []
     with contextlib.redirect_stdout(sys.stderr):
         experiments = find_experiments(names or [])
         for path, experiment in experiments:
-            outcomes.append(outcome := _outcome(path, experiment, options | {"seed": seed}))
-            if isinstance(outcome, Broken) and len(experiments) == 1:
+            # Each request has its own file, so a trial does not overwrite a long run's progress.
+            request = f"{experiment.name}-{replicates}-{seed}"
+            checkpoint = Path(f".closedform-{file_name(request, '.npz')}")
+            outcome = _outcome(path, experiment, checkpoint, options | {"seed": seed})
+            outcomes.append(outcome)
+            if not isinstance(outcome, Broken):
+                seed = outcome.seed
+                finished.append(checkpoint)
+            elif len(experiments) == 1:
                 raise ValueError(outcome.error)
-            seed = getattr(outcome, "seed", seed)
+    # Only now: a batch that is resumed finds its seed in the first of them.
+    for checkpoint in finished:
+        checkpoint.unlink(missing_ok=True)
     if report:
         _write_pages(outcomes, names or [], report)
     if json:
@@ -54,30 +68,24 @@ def command(
 
 
 def _outcome(
-    path: str | None, experiment: "Experiment", options: dict[str, Any]
+    path: str | None, experiment: "Experiment", checkpoint: Path, options: dict[str, Any]
 ) -> "Calibration | Broken":
     from closedform.catalogue import explain
     from closedform.checks.calibration.calibrate import calibrate
     from closedform.checks.calibration.tally import StaleCheckpoint
-    from closedform.reporting.page import file_name
     from closedform.result import Broken
 
-    # Each request has its own file, so a quick trial does not overwrite a long run's progress.
-    request = f"{experiment.name}-{options['replicates']}-{options['seed']}"
-    checkpoint = Path(f".closedform-{file_name(request, '.npz')}")
     if checkpoint.exists():
         print(f"Resuming from {checkpoint}", file=sys.stderr)
     try:
         try:
-            outcome = calibrate(experiment, checkpoint=checkpoint, **options)
+            return calibrate(experiment, checkpoint=checkpoint, **options)
         except StaleCheckpoint:
             print("The model has changed since then, so the run starts again.", file=sys.stderr)
             checkpoint.unlink()
-            outcome = calibrate(experiment, checkpoint=checkpoint, **options)
+            return calibrate(experiment, checkpoint=checkpoint, **options)
     except Exception as error:
         return Broken(experiment.name, experiment.expect, explain(error, path))
-    checkpoint.unlink(missing_ok=True)
-    return outcome
 
 
 def _write_pages(outcomes: "list[Calibration | Broken]", names: list[str], directory: Path) -> None:

@@ -46,7 +46,7 @@ def command(
 
     given = {"sampler": sampler, "max_draws": max_draws}
     options = {name: value for name, value in given.items() if value is not None}
-    Sampling(**options)  # type: ignore[arg-type]  # refuses bad options before any work
+    Sampling.of(options)  # refuses bad options before any work
     seed = resolve_seed(seed)
     with contextlib.redirect_stdout(sys.stderr):
         pairs = locate(names or [], Pair)
@@ -55,7 +55,8 @@ def command(
     outputs.prepare(pairs)
     on_pair = outputs.write_pair if report or save or markdown else None
     running = track(verify_batch(pairs, seed, options, jobs, on_pair), len(order), "Verifying")
-    outcomes = sorted(running, key=lambda outcome: order.index(outcome.name))
+    places = {name: place for place, name in enumerate(order)}
+    outcomes = sorted(running, key=lambda outcome: places.get(outcome.name, len(order)))
     if json:
         print(document(seed, results=[table.as_record(outcome) for outcome in outcomes]))
     else:

@@ -1,6 +1,5 @@
 """Fit a likelihood that is not conjugate, and ask whether the Normal formula was good enough."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from closedform.checks.verify import diagnose
-from closedform.exact.conjugate import Normal
 from closedform.exact.inputs import Floats
 from closedform.likelihoods import pointwise
 from closedform.likelihoods.likelihood import Likelihood, find_likelihood
@@ -24,9 +22,6 @@ LEAST_WEIGHT = 5
 _LOO_DRAWS = 1000
 # A lighter row hardly moves the posterior, and its importance weights are constant to rounding.
 _LEAST_LOO_WEIGHT = 1e-6
-# Between its two middle rows a Laplace likelihood has a gradient of exactly 0, at which nutpie
-# cannot start. In standardised units this prior tilts it, and moves the edge by under 1e-10 sd.
-_NEARLY_FLAT = Normal(1.0, 1e6)
 
 
 def swap_likelihood(
@@ -81,8 +76,6 @@ def swap_likelihood(
 
 def _sample(standard: Setting, family: Likelihood, seed: int, options: dict[str, Any]) -> Diagnosis:
     """NUTS starts within 1 of the origin, so it is given the standardised rows."""
-    if standard.prior is None:
-        standard = replace(standard, prior=_NEARLY_FLAT)
     model = model_of(standard, family, 1.0, SCALE_SPREAD, {})
     starts = {"start" if standard.drift_sd else "edge": 0.0}
     return diagnose(model, seed=seed, **{"initvals": starts} | options)

@@ -65,9 +65,10 @@ def headline(result: Result) -> str:
             f"within {result.tolerance:g} sd" if result.tolerance else "within Monte Carlo error"
         )
         sd = "" if math.isnan(result.sd_resolution) else f" or {result.sd_resolution:.1%} in an sd"
+        aside = f", but for the reference's own error of {result.reference_error:.2g} sd"
         return (
             f"Agrees {within}. An error of {result.resolution:.2g} sd in a mean{sd} "
-            "would be caught 95 times in 100."
+            f"would be caught 95 times in 100{aside if result.reference_error else ''}."
         )
     worst = worst_check(result)
     failed = worst is not None and worst.failed and result.health.trusted
@@ -192,6 +193,8 @@ def _density(result: Result, density: DensityCheck) -> str:
         return f"The claim has mass where the model has none: check the support.{aside}"
     if np.any(off == np.inf):
         return f"The model has mass where the claim has none: check the support.{aside}"
+    if np.abs(off).max() < 1e-3 and not result.tolerance:
+        aside = " So little can come of single precision in the formula: if so, set a tolerance."
     return f"The log densities differ by up to {np.abs(off).max():.2g}, beyond a constant.{aside}"
 
 

@@ -59,6 +59,22 @@ def test_the_naive_overlap_update_covers_a_third(seed):
     assert naive.checks[0].coverage == pytest.approx(0.34, abs=4.5 * 0.015)
 
 
+def test_a_forgotten_slope_and_a_wrong_correlation_are_caught(seed):
+    def slope(rng):
+        b, x = rng.normal(), rng.normal(size=30)
+        return {"b": b}, {"x": x, "y": b * x + rng.normal(size=30)}
+
+    def twins(rng):
+        return {"v": rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]])}, {"y": rng.normal()}
+
+    def joint(rho):
+        return lambda y: stats.multivariate_normal(cov=[[1, rho], [rho, 1]])
+
+    plan = [(lambda x, y: stats.norm(), slope), (joint(-0.9), twins), (joint(0.9), twins)]
+    verdicts = [cf.calibrate(f, simulate=s, replicates=200, seed=seed).verdict for f, s in plan]
+    assert verdicts == ["disagrees", "disagrees", "agrees"]
+
+
 def test_failed_fits_are_counted_and_too_many_are_inconclusive(seed):
     def fragile(y):
         if y[0] > 1:

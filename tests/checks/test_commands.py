@@ -80,6 +80,14 @@ def test_bad_input_gets_a_message(run, arguments, pairs, message):
     assert message in err
 
 
+def test_output_that_cannot_be_written_ends_no_batch(run, monkeypatch, seed):
+    monkeypatch.setattr("closedform.reporting.outputs.Outputs.write_pair", lambda *given: 1 / 0)
+    arguments = ("verify", "mine.py", "--report", "out", "--seed", str(seed))
+    code, out, _ = run(*arguments, pairs=RIGHT + RIGHT.replace("right", "second"))
+    assert code == 2
+    assert "2 as expected, 2 broken" in out
+
+
 def test_list(run):
     code, out, _ = run("list", "overlap")
     assert code == 0

@@ -1,8 +1,10 @@
 """The Monte Carlo check, on exact draws whose law is known."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from arviz_stats.base import array_stats
@@ -232,3 +234,50 @@ def test_a_result_shows_and_converts_with_names_kept_as_text(rng):
     table = result.to_xarray()
     assert table.attrs["verdict"] == "disagrees"
     assert table["sampled"].sel(quantity=name, statistic="mean") == pytest.approx(1, abs=0.05)
+
+
+def test_a_few_draws_that_the_claim_rules_out_refute_it(rng):
+    draws = rng.gamma(3, size=SIZE)
+    draws[:, 100] *= -1
+    result = cf.compare({"x": draws}, {"x": stats.gamma(3)})
+    assert [check.statistic for check in result.checks if check.failed] == ["farthest score"]
+
+
+def test_mass_that_rounds_onto_a_bound_is_no_disagreement(rng):
+    draws = rng.beta(20, 0.1, SIZE)
+    assert np.mean(draws == 1) > 0.01
+    assert verdict(draws, stats.beta(20, 0.1)) == "agrees"
+
+
+def test_transformed_new_style_laws(rng):
+    assert verdict(rng.lognormal(size=SIZE), stats.exp(stats.Normal())) == "agrees"
+    half = stats.truncate(stats.Normal(), lb=0)
+    assert verdict(np.abs(rng.normal(size=SIZE)), half) == "agrees"
+
+
+@pytest.mark.parametrize("claim", [stats.norm, cf.Moments])
+def test_labels_in_another_order_are_refused(claim, rng):
+    values = rng.normal([0, 1, 2], size=(*SIZE, 3))
+    draws = xr.Dataset({"x": (("chain", "draw", "fund"), values)}, {"fund": [*"abc"]})
+    assert cf.compare(draws, {"x": claim(pd.Series([0, 1, 2], [*"abc"]), 1)}).verdict == "agrees"
+    with pytest.raises(ValueError, match="labels in the order"):
+        cf.compare(draws, {"x": claim(pd.Series([0, 1, 2], [*"cba"]), 1)})
+
+
+def test_a_hand_written_logpdf_is_always_read(rng):
+    def law(logpdf, **more):
+        return SimpleNamespace(logpdf=logpdf, **more)
+
+    draws, normal = rng.normal(size=SIZE), stats.norm()
+    for more in ({"rvs": normal.rvs}, {"cdf": normal.cdf, "ppf": normal.ppf}):
+        assert verdict(draws, law(lambda x: -(x**2) / 2, **more)) == "agrees"
+        assert verdict(draws, law(lambda x: -(x**2), **more)) == "inconclusive"
+    # Written in the square of a scale, it has a twin mode below zero.
+    assert verdict(draws + 20, law(lambda x: -((abs(x) - 20) ** 2) / 2)) == "disagrees"
+    with pytest.raises(ValueError, match="logpdf raises"):
+        verdict(draws, law(lambda x: np.ones(2) + np.ones(3)))
+
+
+def test_a_circular_cdf_is_refused(rng):
+    with pytest.raises(ValueError, match="outside 0 to 1"):
+        verdict(rng.vonmises(2.5, 2, SIZE), stats.vonmises(2, loc=2.5))

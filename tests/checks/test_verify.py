@@ -1,13 +1,16 @@
 """`verify` on models as users write them."""
 
+from collections import deque
+
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytest
 from scipy import stats
 
 import closedform as cf
-from closedform.checks import sampling
+from closedform.checks import sampling, structure
 
 pytestmark = pytest.mark.xdist_group("verify")
 COUNTS = np.array([3, 1, 4, 1, 5])
@@ -90,6 +93,29 @@ def test_a_constant_that_changes_in_place_is_compiled_anew(seed):
             pm.Normal("y", pm.Flat("mu"), 3, observed=y)
         cf.assert_agrees(model, {"mu": stats.norm(y.mean(), 3**0.5)}, seed=seed)
         y += 5
+
+
+def test_editing_a_model_afterwards_does_not_reach_the_cache(monkeypatch, seed):
+    monkeypatch.setattr(structure, "_recent", deque())
+    draws = {"rate": RIGHT["rate"].rvs((4, 500), random_state=seed)}
+    with poisson_model() as edited:
+        cf.compare(draws, {"rate": cf.Moments(3)}, model=edited)
+        pm.Poisson("more", edited["rate"], observed=[40])
+    assert cf.compare(draws, RIGHT, model=poisson_model()).verdict == "agrees"
+
+
+def test_a_scan_over_data_and_a_plateau_are_sampled(seed):
+    with pm.Model() as model:
+        centre, rows = pm.Flat("centre"), pm.Data("rows", np.array([-2.0, 3.0]))
+        distances = pytensor.scan(
+            lambda row, total, centre: total + abs(row - centre),
+            sequences=[rows],
+            outputs_info=[pm.Data("first", 0.0)],
+            non_sequences=[centre],
+            return_updates=False,
+        )
+        pm.Potential("laplace", -distances[-1])
+    cf.assert_agrees(model, {"centre": cf.Moments(0.5)}, seed=seed)
 
 
 def test_set_data_is_followed(seed):
@@ -221,6 +247,7 @@ def discrete_model():
         (poisson_model, {"rate": stats.gamma([1, 2])}, {}, r"shape \(\)"),
         (poisson_model, None, {}, "must map"),
         (poisson_model, RIGHT, {"sampler": "stan"}, "sampler must be"),
+        (poisson_model, RIGHT, {"tolerence": 1}, "unknown option 'tolerence'"),
         (poisson_model, RIGHT, {"chains": 1}, "chains must be"),
         (poisson_model, RIGHT, {"initvals": {"rat": 1}}, "initvals names 'rat'"),
     ],

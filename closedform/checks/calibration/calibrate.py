@@ -97,7 +97,7 @@ def _fitter(subject: Any, simulate: Simulator | None, sampling: dict[str, Any]) 
 
     if "sampler" in sampling:
         raise ValueError("calibration always samples with nutpie, so sampler cannot apply")
-    return ModelFitter(subject, simulate, Sampling(**{**_SAMPLING, **sampling}))
+    return ModelFitter(subject, simulate, Sampling.of(_SAMPLING | sampling))
 
 
 def _opened(path: Path | None, seed: int | None, replicates: int) -> Tally:

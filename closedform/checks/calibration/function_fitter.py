@@ -1,12 +1,12 @@
 """One replicate with no MCMC: a plain function turns the data into a posterior."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from closedform.checks.calibration.ranks import BINS, Replicate, place_among, summarise
+from closedform.checks.calibration.ranks import BINS, LOG_DENSITY, Replicate, place_among, summarise
 from closedform.checks.claims import Claim, resolve
 from closedform.checks.layout import Floats, Layout
 from closedform.checks.marginals import runs
@@ -35,18 +35,23 @@ class FunctionFitter:
         layout = Layout({name: np.shape(value) for name, value in truth.items()})
         values = np.concatenate([np.ravel(value) for value in truth.values()], dtype=float)
         claims = resolve(exact, layout, rng)
-        places = np.concatenate([_places(claim, values[claim.positions], rng) for claim in claims])
-        quantities = tuple(label for claim in claims for label in claim.labels)
+        found = dict(item for c in claims for item in _places(c, values[c.positions], rng))
+        quantities, places = tuple(found), np.array(list(found.values()))
         if np.isnan(places).any():
             return Replicate(quantities, None, summaries, failure="the posterior's cdf is NaN")
         return Replicate(quantities, places, summaries, float(places.sum()))
 
 
-def _places(claim: Claim, truth: Floats, rng: np.random.Generator) -> Floats:
+def _places(claim: Claim, truth: Floats, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
     law = claim.law
     if law.marginals and all(part.cdf for part in law.marginals):
         parts = [part.cdf(truth[None, run])[0] for run, part in runs(law.marginals) if part.cdf]
-        return np.concatenate(parts)
-    if law.rvs is None:
+        yield from zip(claim.labels, np.concatenate(parts), strict=True)
+    elif law.rvs:
+        yield from zip(claim.labels, place_among(truth, law.rvs(BINS - 1, rng).T, rng), strict=True)
+    else:
         raise ValueError(f"to be calibrated, the posterior of {claim.name!r} needs a cdf or an rvs")
-    return place_among(truth, law.rvs(BINS - 1, rng).T, rng)
+    if len(truth) > 1 and law.joint and law.logpdf and law.rvs:
+        # Right marginals with the wrong dependence put the truth where the density is low.
+        heights = law.logpdf(np.vstack([truth, law.rvs(BINS - 1, rng)]))
+        yield f"{LOG_DENSITY} of {claim.name}", place_among(heights[:1], heights[None, 1:], rng)[0]

@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from closedform.checks import graphs
 from closedform.checks.calibration.ranks import (
     BINS,
     LOG_LIKELIHOOD,
@@ -15,8 +16,9 @@ from closedform.checks.calibration.ranks import (
     place_among,
     summarise,
 )
-from closedform.checks.calibration.simulation import prior_predictive
+from closedform.checks.calibration.simulation import CannotSimulate, prior_predictive
 from closedform.checks.calibration.slots import data_slots, fitted, observing
+from closedform.checks.graphs import Variable
 from closedform.checks.layout import Floats
 from closedform.checks.mixing import ess, rank_scores
 from closedform.checks.nuts import CannotStart, Run, Start, finish, launch
@@ -40,7 +42,11 @@ class ModelFitter:
         self._own_prior = simulate is None
         self._simulate = simulate or prior_predictive(model)
         self._options, self._busy = options, threading.Lock()
-        truth, data = simulated(self._simulate, np.random.default_rng(0))
+        if simulate:
+            truth, data = simulated(simulate, np.random.default_rng(0))
+        else:
+            truth = dict.fromkeys(rv.name for rv in model.free_RVs)
+            data = {rv.name: _observed(model.rvs_to_values[rv]) for rv in model.observed_RVs}
         if unknown := [name for name in truth if name not in names]:
             raise ValueError(f"simulate gave the parameter {unknown[0]!r}; expected {names}")
         self._slots = data_slots(model, data)
@@ -49,7 +55,7 @@ class ModelFitter:
             likelihood = [*model.observed_RVs, *model.potentials]
             extra = []
             if likelihood and all(name in truth for name in self._free):
-                extra = [pt.as_tensor(model.logp(likelihood, jacobian=False)).copy(LOG_LIKELIHOOD)]
+                extra = [model.logp(likelihood, jacobian=False).copy(LOG_LIKELIHOOD)]
             self._target = prepare(model, truth, options.initvals, extra)
         structure, layout = self._target.structure, self._target.layout
         self._likelihood = structure.of_free_variables(structure.outputs[-1:]) if extra else None
@@ -59,8 +65,11 @@ class ModelFitter:
         self._target.program()
 
     def __call__(self, rng: np.random.Generator) -> Replicate:
-        with self._busy:  # a user's simulator need not be safe in threads
-            truth, data = simulated(self._simulate, rng)
+        try:
+            with self._busy:  # a user's simulator need not be safe in threads
+                truth, data = simulated(self._simulate, rng)
+        except CannotSimulate as error:
+            return Replicate(self._quantities, None, {}, failure=f"no data: {error}")
         failed = Replicate(self._quantities, None, summarise(data))
         target = self._holding(data)
         exact = self._true_values(truth, target)
@@ -114,6 +123,10 @@ class ModelFitter:
                 break
             run = replace(run, length=int((growth - 1) * draws.shape[2]))
         return "low ESS"
+
+
+def _observed(value: Variable) -> np.ndarray:
+    return graphs.interpreted([], [pt.as_tensor(value, allow_xtensor_conversion=True)])()[0]
 
 
 def _least_ess(draws: Floats) -> float:

@@ -54,7 +54,7 @@ class Calibration:
 
     @property
     def ranks(self) -> xr.DataArray:
-        """How many of the 63 thinned draws lay below each truth."""
+        """How many of the thinned draws lay below each truth."""
         places = np.array(list(self.places.values()), ndmin=2)[: len(self.places)]
         ranks = np.minimum(places * BINS, BINS - 1).astype(int)
         return xr.DataArray(ranks, {"quantity": list(self.places)}, ("quantity", "replicate"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ BINS = 64
 """A truth is ranked among one fewer thinned draws than this."""
 
 LEVELS = np.arange(1, BINS) / BINS
-LOG_LIKELIHOOD = "log likelihood"
+LOG_LIKELIHOOD, LOG_DENSITY = "log likelihood", "log density"
 _TIE = 1e-12
 
 
@@ -59,13 +60,27 @@ def place_among(truth: Floats, draws: Floats, rng: np.random.Generator) -> Float
 
 
 def summarise(data: Mapping[str, Any]) -> dict[str, float]:
-    summaries = {}
+    """Numbers that a posterior should follow. A slope shows only in single rows or in products."""
+    summaries, series = {}, {}
     for name, given in data.items():
         values = np.asarray(given)
-        if values.dtype.kind in "biuf" and (values := values[np.isfinite(values)]).size:
-            summaries[f"mean({name})"] = float(values.mean())
-            summaries[f"sd({name})"] = float(values.std())
-    return summaries
+        if values.dtype.kind in "biuf" and values.size and np.isfinite(values).any():
+            values = np.where(np.isfinite(values), values, np.mean(values[np.isfinite(values)]))
+            flat, rows = values.ravel(), values.reshape(len(np.atleast_1d(values)), -1)
+            summaries[f"mean({name})"] = flat.mean()
+            if flat.size > 1:
+                series[name] = rows[:, 0] - rows[:, 0].mean()
+                summaries |= {
+                    f"sd({name})": flat.std(),
+                    f"first({name})": flat[0],
+                    f"middle({name})": flat[flat.size // 2],
+                    f"last({name})": flat[-1],
+                    f"autocovariance({name})": series[name][1:] @ series[name][:-1],
+                }
+    for (first, a), (second, b) in combinations(series.items(), 2):
+        if len(a) == len(b):
+            summaries[f"covariance({first}, {second})"] = a @ b
+    return {name: float(value) for name, value in summaries.items()}
 
 
 def with_products(
@@ -82,7 +97,7 @@ def with_products(
         low = low if low.any() else values <= np.median(values)
         if low.any() and not low.all():
             for quantity, column in zip(quantities, places.T, strict=True):
-                if quantity != LOG_LIKELIHOOD:
+                if not quantity.startswith((LOG_LIKELIHOOD, LOG_DENSITY)):
                     yield f"{quantity} × {name}", np.where(low, 1 - column, column)
 
 

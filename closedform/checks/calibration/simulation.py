@@ -12,12 +12,16 @@ from pytensor.graph import Constant
 from pytensor.graph.traversal import graph_inputs, walk
 from pytensor.tensor.shape import Shape, Shape_i
 
-from closedform.checks.graphs import INTERPRETED, Variable
+from closedform.checks.graphs import Variable
 from closedform.experiment import Simulator, Values
 
 _ADVICE = "Pass simulate=..., a function of a random generator that returns (parameters, data)."
 _LONGEST_LAG = 24
 _SHORTEST_MATCH = 8
+
+
+class CannotSimulate(ValueError):
+    """A vague prior drew parameters too extreme for data to be drawn from."""
 
 
 def prior_predictive(model: pm.Model) -> Simulator:
@@ -46,7 +50,7 @@ class _Forward:
         self._free = [rv.name for rv in model.free_RVs]
         self._observed = [rv.name for rv in model.observed_RVs]
         self._generators = find_rng_nodes(variables)
-        self._draw = pm.compile([], variables, mode=INTERPRETED)
+        self._draw = pm.compile([], variables)
         self._busy = threading.Lock()
 
     def __call__(self, rng: np.random.Generator) -> tuple[Values, Values]:
@@ -56,6 +60,8 @@ class _Forward:
                 values = iter(self._draw())
             except NotImplementedError as error:
                 raise ValueError(f"a variable of the model has no draws. {_ADVICE}") from error
+            except (ValueError, OverflowError) as error:
+                raise CannotSimulate(str(error).splitlines()[0]) from error
         return {k: next(values) for k in self._free}, {k: next(values) for k in self._observed}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.xtensor import as_xtensor
 
 from closedform.checks.calibration.simulation import echoes_of_data
 from closedform.checks.graphs import Variable, data_of
@@ -57,7 +58,8 @@ def observing(model: pm.Model, slots: Mapping[str, Variable]) -> Iterator[None]:
     original = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs if rv.name in slots}
     try:
         for rv in original:
-            model.rvs_to_values[rv] = slots[rv.name]
+            slot, dims = slots[rv.name], getattr(rv.type, "dims", None)
+            model.rvs_to_values[rv] = slot if dims is None else as_xtensor(slot, dims=dims)
         yield
     finally:
         for rv, value in original.items():

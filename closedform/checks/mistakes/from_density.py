@@ -7,11 +7,12 @@ import numpy as np
 from scipy import optimize, stats
 
 from closedform.checks.claims import Claim
-from closedform.checks.density import LogDensity, model_density
+from closedform.checks.density import model_density
 from closedform.checks.layout import Floats
 from closedform.checks.mistakes.families import MAX_ELEMENTS, Family, Member, exact_slopes, families
 from closedform.checks.mistakes.slips import differing, slips
 from closedform.checks.mistakes.wording import contrast, named, with_slips
+from closedform.checks.reference import LogDensity
 from closedform.checks.target import Target
 
 _STRETCH = 1.5

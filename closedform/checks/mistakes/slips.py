@@ -43,7 +43,10 @@ def slips(given: Member, right: Member) -> list[str]:
             for rule in (_confused, _swapped, _off_by_one, _rounded)
             for slip in (rule(given, right, wrong) if wrong else ())
         ]
-        return found or list(_rescaled(given, right, wrong))
+        # Against estimated parameters, a match with one slip could be chance.
+        if found and "sd" not in right.error:
+            return found
+        return found + list(_rescaled(given, right, wrong))
 
 
 def _confused(given: Member, right: Member, wrong: list[str]) -> Iterator[str]:
