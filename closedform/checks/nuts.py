@@ -4,12 +4,14 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import nutpie
 import pyarrow
 import pymc as pm
+from threadpoolctl import ThreadpoolController
 
 from closedform.checks.layout import Floats
 from closedform.checks.structure import OUTPUTS, POSITION
@@ -81,12 +83,13 @@ def by_nutpie(
     """Each chain is its own nutpie run, the one way to choose where each of them starts."""
     seeds = seed.generate_state(len(starts), np.uint64).tolist()
     program, units = target.program(run.units), 1.0 if run.units is None else run.units
-    running = [
-        launch(program, run, Start(start.centre / units, start.reach / units), chain_seed)
-        for start, chain_seed in zip(starts, seeds, strict=True)
-    ]
+    running = []
     try:
-        chains = [finish(sampler, run.length)[0] for sampler in running]
+        with _one_blas_thread():
+            for start, chain_seed in zip(starts, seeds, strict=True):
+                scaled = Start(start.centre / units, start.reach / units)
+                running.append(launch(program, run, scaled, chain_seed))
+            chains = [finish(sampler, run.length)[0] for sampler in running]
     except BaseException:
         for sampler in running:
             with contextlib.suppress(BaseException):  # one that failed raises its error again
@@ -96,6 +99,14 @@ def by_nutpie(
     stats = {name: np.stack([chain[name] for chain in chains]) for name in _STATISTICS}
     trace = Trace(target.layout, np.ascontiguousarray(values), stats)
     return trace, [_onward(chain[POSITION] * units) for chain in chains]
+
+
+def _one_blas_thread() -> contextlib.AbstractContextManager[Any]:
+    """Chains fill the cores already, and sums split among threads would round differently."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+_thread_pools = cache(ThreadpoolController)  # looking for the libraries takes milliseconds
 
 
 def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> Any:

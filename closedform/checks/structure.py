@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.graph.basic import equal_computations
@@ -134,7 +135,9 @@ class Structure:
         packed = graphs.pack(arrays if units is None else [*arrays, units])
         key = shapes, output_shapes, units is not None
         if key not in self._programs:
-            with _no_garbage_collection():
+            # With fast math, fresh code and code from the cache round differently, and the same
+            # seed gives other draws.
+            with _no_garbage_collection(), pytensor.config.change_flags(numba__fastmath=False):
                 flat = self._flat_model(*key, packed)
                 self._programs[key] = nutpie.compile_pymc_model(flat, var_names=[OUTPUTS])
         compiled = self._programs[key]

@@ -84,6 +84,10 @@ def _outcome(
             print("The model has changed since then, so the run starts again.", file=sys.stderr)
             checkpoint.unlink()
             return calibrate(experiment, checkpoint=checkpoint, **options)
+    except KeyboardInterrupt:
+        if checkpoint.exists():
+            print("Progress is saved: run the same command to resume.", file=sys.stderr)
+        raise
     except Exception as error:
         return Broken(experiment.name, experiment.expect, explain(error, path))
 

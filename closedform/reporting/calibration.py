@@ -25,7 +25,7 @@ def worst_first(outcome: Calibration) -> list[RankCheck]:
 
 def row(check: RankCheck) -> tuple[str, ...]:
     p_value = f"{check.p_value:.2g}" if check.p_value > 1e-300 else "<1e-300"
-    return check.quantity, p_value, f"{check.coverage:.1%}", check.pattern
+    return check.quantity, p_value, f"{check.coverage:.1%}", check.pattern or "calibrated"
 
 
 def headline(outcome: Calibration) -> str:

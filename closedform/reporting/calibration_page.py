@@ -49,14 +49,21 @@ def calibration_page(outcome: Calibration, command: str = "") -> Page:
             name,
             Number(p),
             Number(covers),
-            Badge(pattern or "calibrated", "bad" if pattern else "good"),
+            Badge(pattern, "bad" if check.failed else "good"),
         ]
-        for name, p, covers, pattern in map(words.row, checks[:_MOST_ROWS])
+        for check in checks[:_MOST_ROWS]
+        for name, p, covers, pattern in [words.row(check)]
     ]
     caption = f"The worst {len(rows)} of {len(checks):,}." if len(checks) > len(rows) else ""
     sections = [
         Section("Ranks", [guide, *images]),
-        Section("Checks", [Table(words.HEADER, rows, caption)]),
+        Section(
+            "Checks",
+            [
+                "Each p-value allows for all levels of its line, so most are 1.",
+                Table(words.HEADER, rows, caption),
+            ],
+        ),
     ]
     call = f"cf.calibrate(..., replicates={outcome.replicates}, seed={outcome.seed})"
     return Page(
@@ -74,22 +81,26 @@ def write_calibrations(
 ) -> Path:
     """Write a page for each and an index of all, and return the index's path."""
     rows: list[list[Cell]] = []
+    provenance = Provenance(command=command)
     for outcome in outcomes:
         if isinstance(outcome, Broken):
             rows.append([outcome.name, Badge("error", "bad"), outcome.error])
             continue
         replay = f"{command} --replicates {outcome.replicates} --seed {outcome.seed}"
         page = replace(calibration_page(outcome, replay), back=Link("All", "index.html"))
+        provenance = page.provenance
         write_page(page, directory / file_name(outcome.name))
-        badge = Badge(outcome.verdict, _tone(outcome))
-        rows.append([Link(outcome.name, file_name(outcome.name)), badge, page.headline])
+        caught = outcome.as_expected and outcome.verdict == "disagrees"
+        badge = Badge("caught, as expected" if caught else outcome.verdict, _tone(outcome))
+        finding = page.headline.replace("`", "")
+        rows.append([Link(outcome.name, file_name(outcome.name)), badge, finding])
     good = sum(not isinstance(outcome, Broken) and outcome.as_expected for outcome in outcomes)
     index = Page(
         title="Calibration",
         headline=f"{good} of {len(outcomes)} as expected.",
         tone="good" if good == len(outcomes) else "bad",
         sections=[Section("Experiments", [Table(("name", "verdict", "finding"), rows)])],
-        provenance=Provenance(command=command),
+        provenance=provenance,
     )
     write_page(index, directory / "index.html")
     return directory / "index.html"

@@ -14,6 +14,7 @@ from queue import SimpleQueue
 
 import cloudpickle
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from closedform.checks.calibration.ranks import Replicate
 
@@ -57,7 +58,8 @@ def runner(
     task = partial(fit_block, build(), seed)
     pool = ThreadPoolExecutor(jobs or (os.cpu_count() or 1) + 1)
     try:
-        yield partial(_as_completed, pool, task, 1)
+        with threadpool_limits(1, "blas"):
+            yield partial(_as_completed, pool, task, 1)
     finally:
         pool.shutdown(cancel_futures=True)
 
