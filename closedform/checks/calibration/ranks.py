@@ -61,7 +61,8 @@ def place_among(truth: Floats, draws: Floats, rng: np.random.Generator) -> Float
 
 def summarise(data: Mapping[str, Any]) -> dict[str, float]:
     """Numbers that a posterior should follow. A slope shows only in single rows or in products."""
-    summaries, series = {}, {}
+    summaries: dict[str, Any] = {}
+    series = {}
     for name, given in data.items():
         values = np.asarray(given)
         if values.dtype.kind in "biuf" and values.size and np.isfinite(values).any():
