@@ -9,6 +9,7 @@ from closedform.checks.claims import Claim
 from closedform.checks.density import CLAIM_DRAWS, check_density, covers_model, model_density
 from closedform.checks.dependence import check_dependence, count_cross_moments
 from closedform.checks.health import Health
+from closedform.checks.laws import is_scipy
 from closedform.checks.layout import Floats
 from closedform.checks.limits import require_rate
 from closedform.checks.marginals import from_sample, runs
@@ -93,7 +94,7 @@ def decide(
         draws = trace.values[claim.positions]
         points = draws.reshape(len(draws), -1).T
         reference = None
-        if health.trusted and claim.law.logpdf:
+        if health.trusted and claim.law.logpdf and not is_scipy(claim.law.source):
             claim.law.logpdf(points[:: len(points) // 7], strict=True)
         if _measurable(draws):
             reference = _monte_carlo(claim, draws, trial, evidence, rng)

@@ -26,7 +26,7 @@ def power_posterior(
     """
     if prior is not None:
         return prior.update(UnknownNoise(), values, weights=weight)
-    weights = np.broadcast_to(weight, values.shape)
-    size, centre = weights.sum(), np.average(values, weights=weights)
-    squares = np.sum(weights * (values - centre) ** 2)
+    size = np.mean(weight) * values.size
+    centre = np.average(values, weights=weight if np.ndim(weight) else None)
+    squares = np.sum(weight * (values - centre) ** 2)
     return NormalInverseGamma(centre, size, (size - 1) / 2, squares / 2)

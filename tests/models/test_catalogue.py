@@ -24,7 +24,7 @@ def on_one_worker(name):
     return pytest.param(name, marks=pytest.mark.xdist_group(exact.__module__.rpartition(".")[2]))
 
 
-@pytest.mark.parametrize("name", map(on_one_worker, PAIRS))
+@pytest.mark.parametrize("name", [on_one_worker(name) for name in PAIRS])
 def test_pair(name, seed):
     pair = PAIRS[name]
     results = cf.assert_agrees(pair, seed=seed).results
