@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtr
 
-from closedform.checks.health import Health
+from closedform.checks.health import Health, examine
 from closedform.checks.layout import Floats
-from closedform.checks.trace import Trace
+from closedform.checks.trace import Trace, as_trace
 
 type Verdict = Literal["agrees", "disagrees", "inconclusive"]
 
@@ -168,6 +168,14 @@ class Diagnosis(_Shown):
     health: Health
     draws: xr.DataTree
     seed: int | None = None
+
+    @classmethod
+    def of(cls, draws: object) -> "Diagnosis":
+        """Examine draws made anywhere. A whole tree is kept, for its other groups."""
+        trace = as_trace(draws)
+        if isinstance(draws, xr.DataTree) and "posterior" in draws.children:
+            return cls(examine(trace), draws)
+        return cls(examine(trace), trace.to_datatree())
 
     @property
     def trusted(self) -> bool:

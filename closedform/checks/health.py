@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 from closedform.checks.layout import Floats, Positions
 from closedform.checks.mixing import Mixing, measure_mixing
@@ -144,4 +145,4 @@ def _least_bfmi(trace: Trace) -> float | None:
     energy = trace.stats.get("energy")
     if energy is None or not np.isfinite(energy).all() or not np.ptp(energy, axis=1).all():
         return None
-    return float(np.min(np.mean(np.diff(energy) ** 2, axis=1) / np.var(energy, axis=1, ddof=1)))
+    return float(np.min(array_stats.bfmi(energy)))

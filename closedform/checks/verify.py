@@ -8,7 +8,6 @@ from typing import Any, overload
 
 import numpy as np
 import pymc as pm
-import xarray as xr
 
 from closedform.checks.claims import claimed_variables, resolve
 from closedform.checks.health import examine
@@ -136,9 +135,7 @@ def diagnose(model_or_draws: object, *, seed: int | None = None, **sampling: Any
     if not isinstance(model_or_draws, pm.Model):
         if sampling:
             raise ValueError(f"draws are not sampled again, so {', '.join(sampling)} cannot apply")
-        trace = as_trace(model_or_draws)
-        whole = isinstance(model_or_draws, xr.DataTree) and "posterior" in model_or_draws.children
-        return Diagnosis(examine(trace), model_or_draws if whole else trace.to_datatree())  # type: ignore[arg-type]
+        return Diagnosis.of(model_or_draws)
     options, seed = Sampling.of(sampling), resolve_seed(seed)
     target = prepare(model_or_draws, variable_names(model_or_draws), options.initvals)
     trace, health = sample(target, options, np.random.SeedSequence(seed))

@@ -24,10 +24,10 @@ _FORMATS = {"R-hat": ".3f", "E-BFMI": ".2f"}
 
 def health_findings(health: Health, funnel: Funnel | None) -> list[Finding]:
     """What bars trust, with its likely cause first; then warnings; then checks not made."""
-    found = [_finding(d, health) for d in health.diagnostics if d.status != "passed"]
+    found = [finding(d, health) for d in health.diagnostics if d.status != "passed"]
     if funnel:
         found.insert(0, _funnel_finding(funnel, health))
-    return sorted(found, key=lambda finding: ("bad", "unsure", "plain").index(finding.tone))
+    return sorted(found, key=lambda each: ("bad", "unsure", "plain").index(each.tone))
 
 
 def diagnostics_table(health: Health) -> Table:
@@ -52,7 +52,7 @@ def _tone(diagnostic: Diagnostic) -> Tone:
     return "bad" if diagnostic.required else "unsure"
 
 
-def _finding(diagnostic: Diagnostic, health: Health) -> Finding:
+def finding(diagnostic: Diagnostic, health: Health) -> Finding:
     if diagnostic.value is None:
         reason, remedy = _why_not_made(diagnostic, health)
         text = f"The check of {diagnostic.label} was not made: {reason}."

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import xarray as xr
 
-from closedform.checks.health import examine
-from closedform.checks.trace import as_trace
 from closedform.reporting.page import Page, page_of, write_page
 from closedform.result import Diagnosis
 
@@ -38,9 +36,7 @@ def examined(subject: object) -> object:
     """Bare draws with their diagnosis, and anything else as it is."""
     if _is_study(subject) or not isinstance(subject, xr.DataTree | Mapping):
         return subject
-    trace = as_trace(subject)
-    draws = subject if isinstance(subject, xr.DataTree) else trace.to_datatree()
-    return Diagnosis(examine(trace), draws)
+    return Diagnosis.of(subject)
 
 
 def page_for(result: object) -> Page:

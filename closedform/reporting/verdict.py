@@ -2,11 +2,12 @@
 
 import html
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from closedform.checks.health import Diagnostic, Health
+from closedform.reporting.findings import finding
 from closedform.reporting.text import aligned, printable
 from closedform.result import Check, DensityCheck, Diagnosis, PairResult, Result
 
@@ -118,15 +119,10 @@ def cells(check: Check) -> list[str]:
     return [check.statistic, *values, f"{check.mcse:.2g}", f"{check.z:.1f}", limit]
 
 
-def finding(diagnostic: Diagnostic) -> str:
-    """A diagnostic that did not pass, with its remedy."""
-    where = f" for `{diagnostic.quantity}`" if diagnostic.quantity else ""
-    label = diagnostic.label[0].upper() + diagnostic.label[1:]
-    if diagnostic.value is None:
-        return f"{label} could not be computed{where}: that takes two chains or more, all moving."
-    value = f"{diagnostic.value:,.{3 if diagnostic.limit % 1 else 0}f}"
-    needed = f"{diagnostic.bound} {diagnostic.limit:g}" if diagnostic.limit else "none"
-    return f"{label}{where}: {value}, where there should be {needed}. {diagnostic.advice}"
+def in_words(diagnostics: Iterable[Diagnostic], health: Health) -> Iterator[str]:
+    for diagnostic in diagnostics:
+        found = finding(diagnostic, health)
+        yield f"{found.text} {found.remedy}".rstrip()
 
 
 def _severity(check: Check) -> float:
@@ -169,7 +165,7 @@ def _gap(result: Result, quantity: str) -> str:
 
 def _sampler(result: Result) -> Iterator[str]:
     if not result.health.trusted:
-        yield from map(finding, result.health.problems)
+        yield from in_words(result.health.problems, result.health)
         return
     futile = ", so more draws will not help" if result.verdict == "disagrees" else ""
     yield f"The sampler is healthy ({_vitals(result.health)}){futile}."
@@ -205,4 +201,4 @@ def _diagnosis(health: Health) -> list[str]:
     if health.trusted:
         first = f"The draws can be trusted ({_vitals(health)})."
     not_made = [f"Not checked, for want of sampler statistics: {', '.join(skipped)}."]
-    return [first, *map(finding, [*health.problems, *notes]), *(not_made if skipped else [])]
+    return [first, *in_words([*health.problems, *notes], health), *(not_made if skipped else [])]

@@ -101,7 +101,7 @@ def _conclusion(ranked: Sequence[Outcome]) -> tuple[str, list[str]]:
     if isinstance(first, Broken):
         return "No verdict: the case raised an error.", reasons
     if first.verdict == "inconclusive":
-        reasons += [*map(verdict.finding, first.health.problems), *first.doubts][:1]
+        reasons += [*verdict.in_words(first.health.problems, first.health), *first.doubts][:1]
     known = ""
     if first.expected == "disagrees" and first.verdict != "inconclusive":
         known = f"A known failure, {'caught' if first.as_expected else 'NOT caught'}. "
