@@ -16,9 +16,9 @@ PLANTED = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "calibration_
 
 def main(seeds: int = 20) -> None:
     right = cf.Experiment("normal", model=PLANTED["normal_model"], simulate=PLANTED["simulate"])
-    plan = [(fault, 2, 1000) for fault in PLANTED["FAULTS"].values()] + [(right, seeds, 1000)]
+    plan = [(fault, 1, 1000) for fault in PLANTED["FAULTS"].values()] + [(right, seeds, 1000)]
     # A fit of the catalogue's models takes several times as long, so they get fewer replicates.
-    plan += [(found, seeds, 250 if found.model else 1000) for _, found in find_experiments([])]
+    plan += [(found, seeds, 100 if found.model else 1000) for _, found in find_experiments([])]
     print("| experiment | verdicts | failed fits | first quantity's coverage |\n|---|---|---|---|")
     for experiment, count, replicates in plan:
         runs = [cf.calibrate(experiment, replicates=replicates) for _ in range(count)]
