@@ -34,6 +34,11 @@ class Check:
     def failed(self) -> bool:
         return self.limit is not None and abs(self.z) > self.limit
 
+    @property
+    def severity(self) -> float:
+        """Over 1 is past the limit, and -1 is a check with none."""
+        return abs(self.z) / self.limit if self.limit else -1.0
+
 
 @dataclass(frozen=True, eq=False)
 class DensityCheck:
@@ -74,8 +79,12 @@ class Result(_Shown):
     """The verdict on one claim, and the evidence for it.
 
     `resolution` is the smallest shift of a checked mean, in posterior sd, that this run catches 95
-    times in 100, and `sd_resolution` the smallest relative error in an sd. Both leave aside a
-    reference's own `mean_se`, the largest of which is `reference_error`, in sd.
+    times in 100, `sd_resolution` the smallest relative error in an sd, and `cdf_resolution` the
+    smallest error anywhere in a cdf. They include a reference's own error, but for any
+    `reference_error`, in sd, that a stored result lists apart.
+
+    `first_alarms` are the checks that failed on a first set of draws, if that called for a second.
+    The other fields are then those of the second.
 
     `quantiles` holds each claimed marginal at `QUANTILE_LEVELS`. `doubts` say why healthy draws
     gave no verdict, and `causes` what would make a wrong claim fit. `sampler` is None for draws
@@ -91,7 +100,9 @@ class Result(_Shown):
     seed: int
     false_alarm: float
     tolerance: float
+    cdf_resolution: float = np.nan
     reference_error: float = 0.0
+    first_alarms: tuple[Check, ...] = ()
     quantiles: dict[str, Floats] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()

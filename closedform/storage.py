@@ -18,7 +18,7 @@ import xarray as xr
 from closedform.checks.health import Diagnostic, Health
 from closedform.checks.layout import Layout
 from closedform.checks.mixing import Mixing
-from closedform.checks.trace import Trace, as_trace
+from closedform.checks.trace import Trace, as_trace, without_slashes
 from closedform.files import replacing
 from closedform.provenance import FORMAT, versions
 from closedform.result import Check, DensityCheck, Diagnosis, PairResult, Result
@@ -26,7 +26,7 @@ from closedform.result import Check, DensityCheck, Diagnosis, PairResult, Result
 type Groups = dict[str, xr.Dataset]
 
 _OURS = "closedform"
-_IN_GROUPS = ("checks", "density", "health", "quantiles", "trace")
+_IN_GROUPS = ("checks", "first_alarms", "density", "health", "quantiles", "trace")
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _decode(tree: Any) -> object:
 def _draws_groups(draws: object) -> Groups:
     trace = as_trace(draws)
     if isinstance(draws, xr.Dataset):
-        return {"posterior": draws}
+        return {"posterior": without_slashes(draws)}
     if not isinstance(draws, xr.DataTree):
         return trace.to_datatree().to_dict()
     whole = draws if "posterior" in draws.children else draws.parent
@@ -133,6 +133,8 @@ def _result_groups(result: Result) -> Groups:
             {"value": (("quantity", "level"), quantiles)}, {"quantity": _texts(result.quantiles)}
         ),
     }
+    if result.first_alarms:
+        groups[f"{_OURS}/first_alarms"] = _columns(Check, result.first_alarms)
     if density := result.density:
         arrays = {
             "points": (("point", "quantity"), density.points),
@@ -160,6 +162,7 @@ def _result(tree: Any) -> Result:
     quantiles = own["quantiles"]
     return Result(
         checks=_records(Check, own["checks"]),
+        first_alarms=_records(Check, own["first_alarms"]) if "first_alarms" in own else (),
         density=density,
         health=_health(tree),
         quantiles=dict(

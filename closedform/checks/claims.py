@@ -1,12 +1,15 @@
 """A user's `exact` mapping, checked against the variables and tied to their elements."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from closedform.checks.laws import Law, adapt
+from closedform.checks.alignment import Axis, aligned, axes_of
+from closedform.checks.laws import Law, adapt, is_frozen, parameters_of
 from closedform.checks.layout import Layout, Positions, variable_of
+from closedform.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +18,10 @@ class Claim:
     positions: Positions
     labels: tuple[str, ...]
     law: Law
+
+    @property
+    def has_dependence(self) -> bool:
+        return self.law.joint and len(self.positions) > 1
 
 
 def claimed_variables(exact: object, known: Iterable[str]) -> set[str]:
@@ -31,8 +38,8 @@ def resolve(exact: object, layout: Layout, rng: np.random.Generator) -> list[Cla
         try:
             if len(set(positions)) != len(positions) or not len(positions):
                 raise ValueError("it must name each element once")
-            _require_same_order(claim, _parts(key), layout)
-            law = adapt(claim, [part.shape for part in selected], rng)
+            matched = _matched(claim, layout.axes(name)) if len(selected) == 1 else claim
+            law = adapt(matched, [part.shape for part in selected], rng)
         except ValueError as error:
             raise ValueError(f"the claim for {name!r}: {error}") from error
         # One element keeps the user's spelling, such as level[-1].
@@ -42,22 +49,27 @@ def resolve(exact: object, layout: Layout, rng: np.random.Generator) -> list[Cla
     return claims
 
 
-def _require_same_order(claim: object, parts: tuple[str, ...], layout: Layout) -> None:
-    """Parameters are matched by position, so the same labels in another order are refused."""
-    held = [*getattr(claim, "args", ()), *getattr(claim, "kwds", {}).values()]
-    held += [getattr(claim, name, None) for name in ("mean", "sd", "mean_se", "alpha", "shape")]
-    orders = [
-        list(layout.coords[dim])
-        for part in parts
-        for dim in layout.dims.get(variable_of(part, layout.shapes), ())
-        if dim in layout.coords
-    ]
-    for value in held:
-        for index in getattr(value, "axes", None) or getattr(value, "indexes", {}).values():
-            given = list(index)
-            for order in orders:
-                if given not in orders and set(given) == set(order):
-                    raise ValueError(f"expected labels in the order {order[:9]}; got {given[:9]}")
+def _matched(claim: Any, wanted: Sequence[Axis]) -> Any:
+    """The claim, with any labelled parameters in the order of the variable's own axes."""
+
+    def match(value: Any) -> Any:
+        given = axes_of(value)
+        return value if given is None else aligned(value, given, wanted)
+
+    labelled = [value for value in parameters_of(claim) if axes_of(value) is not None]
+    if not labelled:
+        return claim
+    if isinstance(claim, Moments):
+        return replace(claim, **{name: match(value) for name, value in vars(claim).items()})
+    if is_frozen(claim):
+        return claim.dist(*map(match, claim.args), **{k: match(v) for k, v in claim.kwds.items()})
+    for value in labelled:
+        # Any other object may hold data too, which have labels of their own.
+        own = all(any(map(axis.shares_labels, wanted)) for axis in axes_of(value) or ())
+        if own and not np.array_equal(match(value).ravel(), np.ravel(value)):
+            labels = [list(axis.labels or ())[:9] for axis in wanted]
+            raise ValueError(f"expected its parameters with labels in the order {labels}")
+    return claim
 
 
 def _checked(exact: object) -> Mapping[object, object]:

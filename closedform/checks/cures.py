@@ -38,7 +38,7 @@ def cure(
     best = max(starts, key=lambda start: target.logp(start.centre))
     if diverged > 0.5:
         # So far from the mass that no trajectory survives: no step size would help.
-        best = replace(best, centre=_climb(target, best.centre))
+        best = replace(best, centre=climb(target, best.centre))
         starts = [best] * len(starts)
     elif gentler:
         run = gentler
@@ -65,7 +65,7 @@ def _frozen(start: Start) -> bool:
     return bool(np.any(start.reach <= np.spacing(np.abs(start.centre))))
 
 
-def _climb(target: Target, position: Floats) -> Floats:
+def climb(target: Target, position: Floats) -> Floats:
     """Go uphill by line searches, which need no gradient and suit any scale."""
 
     def depth(steps: Floats, origin: Floats, units: Floats) -> float:

@@ -1,9 +1,13 @@
 """The density check: the model's log density minus the claimed one must be constant."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from closedform.checks.claims import Claim
 from closedform.checks.layout import Floats
+from closedform.checks.precision import SINGLE
 from closedform.checks.reference import LogDensity
 from closedform.checks.target import Target
 from closedform.result import DensityCheck
@@ -13,6 +17,8 @@ _TYPICAL_POINTS = 24
 _EXTREME_POINTS = 512
 # Rounding in a user's own arithmetic, such as an ill-conditioned solve, stays under this.
 _FLOOR = 1e-6
+_SINGLE_FLOOR = (1e-4, 2e-3)  # the same in single precision, from well to badly conditioned
+_CENTRE_ULPS = 64
 _EPSILON = float(np.finfo(float).eps)
 _NUDGE_ULPS = 32
 _NUDGES = 4
@@ -35,25 +41,40 @@ def model_density(claim: Claim, target: Target) -> LogDensity:
     return log_density
 
 
+@dataclass(frozen=True)
+class Precision:
+    """Whether the `inputs` of either side are in single precision, and the model's `arithmetic`."""
+
+    inputs: bool = False
+    arithmetic: bool = False
+
+    @classmethod
+    def of(cls, claim: Claim, target: Target) -> "Precision":
+        arithmetic = any(rv.dtype == "float32" for rv in target.model.free_RVs)
+        return cls(arithmetic or claim.law.single or target.has_single_inputs, arithmetic)
+
+    @property
+    def dtype(self) -> type[np.floating]:
+        return np.float32 if self.arithmetic else np.float64
+
+
+def sampled_points(claim: Claim, draws: Floats, trusted: bool) -> Floats:
+    """A few of `draws[draw, element]` at which to compare."""
+    assert claim.law.logpdf is not None
+    points = choose(draws)
+    # Lost chains can be so far out that a right density underflows there.
+    return points if trusted or not len(points) else points[np.isfinite(claim.law.logpdf(points))]
+
+
 def check_density(
-    claim: Claim,
-    model: LogDensity,
-    sampled: Floats,
-    claimed: Floats | None,
-    trusted: bool,
-    rng: np.random.Generator,
+    claim: Claim, model: LogDensity, points: Floats, precision: Precision, rng: np.random.Generator
 ) -> DensityCheck | None:
-    """Compare at some of the `sampled` points, and at some `claimed` ones to expose the support."""
+    """Compare at `points[point, element]`, which should be wherever either side has mass."""
     logpdf = claim.law.logpdf
     assert logpdf is not None
-    points = _choose(sampled)
-    if not trusted and len(points):
-        # Lost chains can be so far out that a right density underflows there.
-        points = points[np.isfinite(logpdf(points))]
-    if claimed is not None:
-        points = np.vstack([points, _choose(claimed)])
     if not len(points):
         return None
+    points = points.astype(precision.dtype).astype(float)
     ours, theirs = model(points), logpdf(points)
     # A draw that rounds onto a boundary, where a density is infinite or both vanish, says nothing.
     telling = (np.maximum(ours, theirs) < np.inf) & (np.maximum(ours, theirs) > -np.inf)
@@ -63,13 +84,37 @@ def check_density(
     difference = ours - theirs
     finite = np.isfinite(difference)
     sizes = np.where(finite, np.abs(ours) + np.abs(theirs), 0.0)
+    allowance = _FLOOR + (2 * SINGLE if precision.arithmetic else 64 * _EPSILON) * sizes
+    if precision.inputs and finite.sum() > 2:
+        allowance += _single_floor(points[finite])
+        difference[finite] -= _rounded_centre(logpdf, points[finite], difference[finite])
     constant = _central(difference[finite], sizes[finite])
-    allowance = _FLOOR + 64 * _EPSILON * sizes
     residual = difference - constant if finite.any() else difference
     if (suspect := np.abs(residual) > allowance).any():
-        noise = _rounding(model, logpdf, points[suspect], ours[suspect], theirs[suspect], rng)
-        allowance[suspect] += noise
+        doubted = points[suspect].astype(precision.dtype)
+        allowance[suspect] += _rounding(model, logpdf, doubted, ours[suspect], theirs[suspect], rng)
     return DensityCheck(claim.labels, points, residual, allowance, constant)
+
+
+def _single_floor(points: Floats) -> float:
+    """What single precision does to a spread, which grows with the condition of a solve."""
+    offsets = points - points.mean(axis=0)
+    condition = np.linalg.cond(offsets / np.maximum(offsets.std(axis=0), 1e-300)) ** 2
+    return float(np.clip(_SINGLE_FLOOR[0] * condition / 5, *_SINGLE_FLOOR))
+
+
+def _rounded_centre(logpdf: LogDensity, points: Floats, difference: Floats) -> Floats:
+    """The part of `difference` that moving the claim by a single-precision rounding explains.
+
+    One move must serve at all points. An allowance for it at each would hide far more.
+    """
+    sd = np.maximum(points.std(axis=0), 1e-300)
+    steps = np.diag(_CENTRE_ULPS * SINGLE * sd * np.max(np.abs(points.mean(axis=0)) / sd))
+    with np.errstate(invalid="ignore"):
+        changes = np.array([logpdf(points + step) - logpdf(points - step) for step in steps]).T / 2
+    changes = np.where(np.isfinite(changes), changes, 0.0)
+    changes -= changes.mean(axis=0)
+    return changes @ lsq_linear(changes, difference - difference.mean(), (-1, 1), "bvls").x
 
 
 def _central(differences: Floats, sizes: Floats) -> float:
@@ -79,7 +124,7 @@ def _central(differences: Floats, sizes: Floats) -> float:
     return float(np.median(differences[sizes <= np.median(sizes)]))
 
 
-def _choose(points: Floats) -> Floats:
+def choose(points: Floats) -> Floats:
     """Evenly spaced points, and the extremes of each element, where a wrong support would show."""
     points = points[np.isfinite(points).all(axis=1)]
     if not len(points):
@@ -108,7 +153,8 @@ def _rounding(
     for nudge in range(_NUDGES):
         if nudge % 2 == 0:
             steps = _NUDGE_ULPS * np.spacing(points) * rng.choice([-1, 1], points.shape)
-        moved = points + (-1) ** nudge * steps * (1 + nudge // 2) / 2
+        moved = (points + (-1) ** nudge * steps * (1 + nudge // 2) / 2).astype(points.dtype)
+        moved = moved.astype(float)
         near_ours, near_theirs = model(moved), claim(moved)
         on_edge |= np.isfinite(near_ours) != np.isfinite(ours)
         on_edge |= np.isfinite(near_theirs) != np.isfinite(theirs)

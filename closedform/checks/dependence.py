@@ -8,20 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from closedform.checks.comparison import Comparison, Estimate, Standard, mean_and_error
 from closedform.checks.layout import Floats
-from closedform.checks.limits import Form, z_limit
+from closedform.checks.limits import Form
 from closedform.checks.mixing import rank_scores
-from closedform.checks.montecarlo import Standard, judge, mean_and_error
-from closedform.result import Check
 
 # All pairs are screened and charged to the budget; the farthest out of each kind get an MCSE.
 _SHOWN = 10
-_MEAN_ABSOLUTE = np.sqrt(2 / np.pi)
+_MEAN_ABSOLUTE = (2 / np.pi) ** 0.5
 
 
 def _size(scores: Floats) -> Floats:
     """The absolute score, with mean 0 and variance 1."""
-    return (np.abs(scores) - _MEAN_ABSOLUTE) / np.sqrt(1 - _MEAN_ABSOLUTE**2)
+    return (np.abs(scores) - _MEAN_ABSOLUTE) / (1 - _MEAN_ABSOLUTE**2) ** 0.5
 
 
 def _gaussian_sizes(correlation: Floats) -> Floats:
@@ -48,19 +47,16 @@ _KINDS = (
 )
 
 
-def count_cross_moments(size: int) -> int:
-    return 2 * size * (size - 1)
-
-
-def check_dependence(
+def compare_dependence(
     labels: Sequence[str],
     scores: Floats,
     correlation: Floats | None,
     reference: Floats | None,
     standard: Standard,
-) -> Iterator[Check]:
-    """Check `scores[element, chain, draw]` against a Gaussian `correlation` or a `reference`."""
+) -> Iterator[Comparison]:
+    """Compare `scores[element, chain, draw]` with a Gaussian `correlation` or a `reference`."""
     flat = scores.reshape(len(labels), -1)
+    share = standard.share / (2 * len(labels) * (len(labels) - 1))
     known = None if reference is None else np.stack([rank_scores(row) for row in reference.T])
     for kind in _KINDS:
         first, second = kind.first(flat), kind.second(flat)
@@ -74,14 +70,13 @@ def check_dependence(
         gaps = np.abs(first @ second.T / flat.shape[1] - exact) / np.sqrt(1 + exact**2)
         for pair in np.sort(np.argsort(gaps[rows, columns])[-_SHOWN:]):
             i, j = rows[pair], columns[pair]
-            series = (first[i] * second[j]).reshape(scores.shape[1:])
+            series = (first[i].astype(float) * second[j]).reshape(scores.shape[1:])
             if not np.ptp(series):
                 continue
             sampled, mcse, size = mean_and_error(series)
             if correlation is None:
                 products = known_first[i] * known_second[j]
                 mcse = np.hypot(mcse, products.std() / np.sqrt(products.size))
-            limit = z_limit(standard.false_alarm, Form.of(series), size)
             slack = standard.tolerance * (1 + (2 + standard.tolerance) * abs(exact[i, j]))
-            quantity = f"{labels[i]} × {labels[j]}"
-            yield judge(quantity, kind.name, exact[i, j], sampled, mcse, limit, slack)
+            estimate = Estimate(sampled, mcse, size, Form.of(series), slack)
+            yield Comparison(f"{labels[i]} × {labels[j]}", kind.name, exact[i, j], estimate, share)

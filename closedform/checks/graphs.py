@@ -1,6 +1,5 @@
 """Rewrites of PyTensor graphs that make a model quick to compile and to sample."""
 
-import hashlib
 import math
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,40 +11,54 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode
-from pytensor.graph import Constant
+from pytensor.graph import Constant, node_rewriter
+from pytensor.graph.rewriting.basic import out2in
 from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.tensor.basic import AllocEmpty
+from pytensor.xtensor.type import XTensorType
 
 from closedform.checks.layout import Floats
 
 type Variable = Any
 
+_MOST_OPERANDS = 30  # of one interpreted sum or product
+
+
+@node_rewriter([pt.add, pt.mul])
+def _in_halves(graph: Any, node: Any) -> list[Variable] | None:
+    if len(node.inputs) <= _MOST_OPERANDS:
+        return None
+    half = len(node.inputs) // 2
+    whole = node.op(node.op(*node.inputs[:half]), node.op(*node.inputs[half:]))
+    return [whole.astype(node.outputs[0].dtype)]
+
+
 # Functions that run a few times are interpreted: Numba would take longer than all their calls.
-_INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
+_INTERPRETED = (
+    Mode(linker="py", optimizer="fast_compile")
+    .including("stabilize")
+    .register((out2in(_in_halves), 48))
+)
 
 
 def data_of(outputs: Sequence[Variable]) -> list[Variable]:
     """The `pm.Data` behind a graph, in an order that equal graphs share."""
-    return [leaf for leaf in graph_inputs(outputs) if _is_data(leaf)]
+    return [leaf for leaf in graph_inputs(outputs) if is_data(leaf)]
 
 
-def _is_data(variable: Variable) -> bool:
-    return isinstance(variable, SharedVariable) and isinstance(variable.type, pt.TensorType)
+def is_data(variable: Variable) -> bool:
+    arrays = pt.TensorType | XTensorType
+    return isinstance(variable, SharedVariable) and isinstance(variable.type, arrays)
 
 
-def has_other_state(outputs: Sequence[Variable]) -> bool:
-    """Whether a graph reads mutable state that `data_of` leaves out."""
-    leaves = graph_inputs(outputs)
-    return any(isinstance(leaf, SharedVariable) and not _is_data(leaf) for leaf in leaves)
+def tensor(variable: Variable) -> Variable:
+    """Without its dims, if it has any."""
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
 
 
-def constants_digest(outputs: Sequence[Variable]) -> bytes:
-    """A constant can share memory with a user's array, which may change after compilation."""
-    digest = hashlib.sha256()
-    for leaf in graph_inputs(outputs):
-        if isinstance(leaf, Constant) and isinstance(leaf.data, np.ndarray):
-            digest.update(leaf.data.tobytes())
-    return digest.digest()
+def forward(rv: Variable, transform: Any, value: Variable) -> Variable:
+    """A `value` of `rv`, in the unconstrained space."""
+    return transform.forward(value, *rv.owner.inputs) if transform else value
 
 
 def interpreted(
@@ -58,6 +71,7 @@ def interpreted(
         substitute(outputs, plain),
         mode=_INTERPRETED,
         on_unused_input="ignore",
+        random_seed=0,
     )
 
     busy = threading.Lock()  # a PyTensor function keeps its arguments between its steps
@@ -85,7 +99,7 @@ def data_only_parts(outputs: Sequence[Variable]) -> list[Variable]:
     They are computed once for a data set instead of once for every gradient.
     """
     leaves = list(graph_inputs(outputs))
-    from_data = {leaf for leaf in leaves if _is_data(leaf)}
+    from_data = {leaf for leaf in leaves if is_data(leaf)}
     varying = {leaf for leaf in leaves if not (isinstance(leaf, Constant) or leaf in from_data)}
     candidates = []
     for node in toposort(outputs):
@@ -101,7 +115,7 @@ def data_only_parts(outputs: Sequence[Variable]) -> list[Variable]:
 def _tensors(candidates: Iterable[Variable], from_data: set[Variable]) -> Iterable[Variable]:
     for variable in candidates:
         if variable in from_data:
-            if isinstance(variable.type, pt.TensorType):
+            if isinstance(variable.type, pt.TensorType) or is_data(variable):
                 yield variable
             else:
                 yield from _tensors(variable.owner.inputs, from_data)

@@ -3,15 +3,23 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from closedform.checks.foreign import familiar
 from closedform.checks.layout import Floats
-from closedform.checks.marginals import Marginals, from_distribution, from_moments, is_discrete
+from closedform.checks.marginals import (
+    Marginals,
+    from_distribution,
+    from_moments,
+    is_discrete,
+    is_scipy,
+)
+from closedform.checks.precision import any_single
 from closedform.moments import Moments
 
 type Shape = tuple[int, ...]
@@ -22,7 +30,8 @@ class Law:
     """What a claim offers; None marks what it does not.
 
     `joint` says that dependence is claimed too, as it trivially is for one element. `marginals`
-    cover consecutive runs of the elements. `correlation` is that of a Gaussian law.
+    cover consecutive runs of the elements. `correlation` is that of a Gaussian law. A `single`
+    one has parameters in single precision.
     """
 
     source: Any
@@ -31,16 +40,33 @@ class Law:
     logpdf: Callable[..., Floats] | None = None
     rvs: Callable[[int, np.random.Generator], Floats] | None = None
     correlation: Floats | None = None
+    single: bool = False
 
 
 def adapt(claim: Any, shapes: Sequence[Shape], rng: np.random.Generator) -> Law:
     """Adapt a claim about variables of these `shapes`, or raise a ValueError that says why not."""
-    own_marginals = getattr(claim, "marginals", None)
     inner = getattr(claim, "dist", None)
     # A frozen SciPy distribution has a `dist` too, but it is the bare family.
-    law = inner if inner is not None and not _is_family(inner) else claim
+    law = claim if inner is None or is_frozen(claim) else inner
     if _is_family(law) or isinstance(law, type):
         raise ValueError("expected a distribution with its parameters, such as stats.norm(0, 1)")
+    adapted = _adapt(familiar(law), getattr(claim, "marginals", None), shapes, rng)
+    return replace(adapted, single=any_single(parameters_of(law)))
+
+
+def parameters_of(claim: Any) -> list[Any]:
+    """Whatever a claim holds that may be a parameter."""
+    held = [*getattr(claim, "__dict__", {}).values()]
+    held += [getattr(claim, name, None) for name in ("mu", "sigma")] if is_scipy(claim) else []
+    return [*claim.args, *claim.kwds.values()] if is_frozen(claim) else held
+
+
+def is_frozen(claim: Any) -> bool:
+    family = getattr(claim, "dist", None)
+    return isinstance(family, stats.rv_continuous | stats.rv_discrete) and hasattr(claim, "kwds")
+
+
+def _adapt(law: Any, own_marginals: Any, shapes: Sequence[Shape], rng: np.random.Generator) -> Law:
     size = sum(map(math.prod, shapes))
     kind = type(law).__name__.removesuffix("_frozen")
     if isinstance(law, Moments):
@@ -70,13 +96,10 @@ def adapt(claim: Any, shapes: Sequence[Shape], rng: np.random.Generator) -> Law:
 
 
 def _is_family(law: Any) -> bool:
-    return isinstance(law, stats.rv_continuous | stats.rv_discrete) and not isinstance(
-        law, stats.rv_histogram
-    )
-
-
-def is_scipy(law: Any) -> bool:
-    return type(law).__module__.startswith("scipy.")
+    """One that still wants its parameters, as a histogram or a table of probabilities does not."""
+    if not isinstance(law, stats.rv_continuous | stats.rv_discrete):
+        return False
+    return bool(law.numargs) or law is getattr(stats, law.name, None)
 
 
 def _one(shapes: Sequence[Shape]) -> Shape:
@@ -99,8 +122,29 @@ def _vector_law(law: Any, kind: str, size: int, rng: np.random.Generator) -> Law
     correlation = None
     if kind == "multivariate_normal":
         correlation = law.cov / np.outer(marginal.std(), marginal.std())
+        _require_whole_rank(law, correlation)
     marginals, shapes = [from_distribution(marginal, (size,), rng)], [(size,)]
-    return Law(law, True, marginals, _density(law, shapes), _sampler(law, shapes), correlation)
+    density = _density(law, shapes)
+    if kind == "dirichlet":
+        density = partial(_on_the_simplex, density)
+    return Law(law, True, marginals, density, _sampler(law, shapes), correlation)
+
+
+def _require_whole_rank(law: Any, correlation: Floats) -> None:
+    """SciPy judges the rank in the elements' own units, and takes a thin ridge for a line."""
+    kept, rank = law.cov_object.rank, np.linalg.matrix_rank(correlation, 1e-13, hermitian=True)
+    if kept < rank:
+        raise ValueError(
+            f"SciPy has dropped a rank of this covariance, keeping {kept} of {rank}, because of "
+            "allow_singular=True, so this is not the distribution that you meant. Pass "
+            "cov=stats.Covariance.from_cholesky(np.linalg.cholesky(cov)) instead"
+        )
+
+
+def _on_the_simplex(density: Callable[..., Floats], points: Floats, **options: bool) -> Floats:
+    """SciPy wants a sum of 1 to more digits than single precision has."""
+    total = points.sum(axis=1, keepdims=True)
+    return density(points / np.where(np.abs(total - 1) < 1e-4, total, 1.0), **options)
 
 
 def _given_marginals(

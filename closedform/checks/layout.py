@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, product
+from itertools import accumulate, product, zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from closedform.checks.alignment import Axis
 
 type Floats = NDArray[np.float64]
 type Positions = NDArray[np.intp]
@@ -50,20 +52,33 @@ class Layout:
         """The positions that `"rate"`, `"level[-1]"`, `"level[:5]"` or `"theta[Choate]"` names."""
         name = variable_of(key, self.shapes)
         positions = self.positions[name]
-        if name == key:
-            return positions
-        # The label of a vector's element may hold commas of its own.
-        tokens = key[len(name) + 1 : -1].split(",", maxsplit=max(positions.ndim - 1, 0))
         try:
-            index = tuple(
-                self._index(name, axis, token.strip()) for axis, token in enumerate(tokens)
-            )
-            selected = np.asarray(positions[index])
+            selected = np.asarray(positions[self._indices(name, key)])
         except (IndexError, ValueError):
             selected = np.empty(0, dtype=np.intp)
-        if not selected.size:
+        if name != key and not selected.size:
             raise ValueError(f"{key!r} names no element of {name!r}, of shape {positions.shape}")
         return selected
+
+    def axes(self, key: str) -> list[Axis]:
+        """The dims and labels of what `select` gives."""
+        name = variable_of(key, self.shapes)
+        shape, axes = self.shapes[name], []
+        every = zip_longest(shape, self.dims.get(name, ()), self._indices(name, key))
+        for length, dim, index in every:
+            if not isinstance(index, int):
+                part, labels = index or slice(None), list(self.coords.get(dim, ()))
+                # A part of plain numbering is no more a label than the whole of it.
+                known = labels and (index is None or Axis(length, dim, labels).labelled)
+                axes.append(Axis(len(range(length)[part]), dim, labels[part] if known else None))
+        return axes
+
+    def _indices(self, name: str, key: str) -> tuple[int | slice, ...]:
+        if name == key:
+            return ()
+        # The label of a vector's element may hold commas of its own.
+        tokens = key[len(name) + 1 : -1].split(",", maxsplit=max(len(self.shapes[name]) - 1, 0))
+        return tuple(self._index(name, axis, token.strip()) for axis, token in enumerate(tokens))
 
     def _index(self, name: str, axis: int, token: str) -> int | slice:
         ticks = self._ticks(name, axis)

@@ -12,13 +12,24 @@ from closedform.moments import Moments
 
 # Past this a cdf has no digits left, and a draw so far out has made its point already.
 MAX_SCORE = 8.0
+_VALUES_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Stated:
+    """One element's claimed moments."""
+
+    mean: float
+    sd: float
+    mean_se: float
 
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
     """Means and sds are NaN where unknown or infinite. With no `cdf`, only they are claimed.
 
-    `reference_size` is finite where the law is known only through that many independent draws.
+    `reference_size` is finite where the law is known only through that many independent draws. A
+    `discrete` one has a pmf.
     """
 
     mean: Floats
@@ -27,12 +38,21 @@ class Marginals:
     cdf: Callable[[Floats], Floats] | None = None
     quantiles: Callable[[Floats], Floats] | None = None
     reference_size: float = np.inf
+    discrete: bool = False
+
+    def moments(self, index: int) -> Stated:
+        return Stated(self.mean[index], self.sd[index], self.mean_se[index])
 
     def scores(self, points: Floats) -> Floats:
         """Standard Normal, whatever the tails, if `points` follow the claim."""
         assert self.cdf is not None
+        # In single precision and in parts, since the draws may be most of the memory in use.
+        scores: Any = np.empty(points.shape, np.float32, order="F")
+        step = _VALUES_AT_ONCE // points.shape[1] + 1
         with np.errstate(all="ignore"):
-            return ndtri(np.clip(self.cdf(points), ndtr(-MAX_SCORE), ndtr(MAX_SCORE)))
+            for part in (slice(start, start + step) for start in range(0, len(points), step)):
+                scores[part] = ndtri(self.cdf(points[part]).clip(*ndtr([-MAX_SCORE, MAX_SCORE])))
+        return scores
 
 
 def runs(marginals: Sequence[Marginals]) -> Iterator[tuple[slice, Marginals]]:
@@ -59,19 +79,16 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
 
     def cdf(points: Floats) -> Floats:
         shaped = points.reshape(-1, *shape)
-        below = np.asarray(law.cdf(shaped), dtype=float)
-        if np.any(np.abs(below - 0.5) > 0.5 + 1e-6):
-            raise ValueError(
-                "a claimed cdf goes outside 0 to 1, as a circular law's does. Claim an object "
-                "with a logpdf alone"
-            )
-        # A random place within each step makes a discrete law's scores Normal too.
+        low = high = _cdf(law, shaped)
         if discrete:
-            below = below - rng.random(below.shape) * law.pmf(shaped)
-        elif np.any(edge := np.abs(below - 0.5) >= 0.5):
-            # Where the density is infinite at a bound, real mass rounds onto that one float.
-            low, high = (law.cdf(np.nextafter(shaped, end)) for end in (-np.inf, np.inf))
-            below = np.where(edge, low + rng.random(below.shape) * (high - low), below)
+            low = high - law.pmf(shaped)
+        # Any law but SciPy's may have atoms. Where a density is infinite at a bound, real mass
+        # rounds onto single floats, which makes atoms too.
+        elif not is_scipy(law) or np.any(np.abs(high - 0.5) >= 0.5):
+            before, after = (law.cdf(end) for end in _around(shaped))
+            low, high = np.fmin(before, high), np.fmax(after, high)
+        # A random place within each step makes the scores Normal for these as well.
+        below = high if low is high else low + rng.random(high.shape) * (high - low)
         return below.reshape(points.shape)
 
     def quantiles(levels: Floats) -> Floats:
@@ -80,7 +97,29 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
         return np.broadcast_to(values, (len(levels), *(shape or (1,)))).reshape(len(levels), -1)
 
     mean, sd = (_moment(law, names, shape) for names in _MOMENT_NAMES)
-    return Marginals(mean, sd, np.zeros_like(mean), cdf, quantiles if inverse else None)
+    return Marginals(
+        mean, sd, np.zeros_like(mean), cdf, quantiles if inverse else None, discrete=discrete
+    )
+
+
+def is_scipy(law: Any) -> bool:
+    return type(law).__module__.startswith("scipy.")
+
+
+def _cdf(law: Any, values: Floats) -> Floats:
+    below = np.asarray(law.cdf(values), dtype=float)
+    if np.any(np.abs(below - 0.5) > 0.5 + 1e-6):
+        raise ValueError("a claimed cdf goes outside 0 to 1")
+    return below
+
+
+def _around(values: Floats) -> list[Floats]:
+    """The ends of what rounds to each value, in the precision that the values have."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    if np.array_equal(single, values):
+        return [(values + np.nextafter(single, np.float32(end))) / 2 for end in (-np.inf, np.inf)]
+    return [np.nextafter(values, end) for end in (-np.inf, np.inf)]
 
 
 def is_discrete(law: Any) -> bool:

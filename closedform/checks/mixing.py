@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 from arviz_stats.base import array_stats
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from closedform.checks.layout import Floats
@@ -25,6 +26,10 @@ class Mixing:
     ess_bulk: float = np.nan
     ess_tail: float = np.nan
     ess_spread: float = np.nan
+
+    @property
+    def least_ess(self) -> float:
+        return min(self.ess_bulk, self.ess_tail, self.ess_spread)
 
 
 def measure_mixing(draws: Floats) -> Mixing:
@@ -44,9 +49,9 @@ def measure_mixing(draws: Floats) -> Mixing:
     return Mixing(float(rhat), float(bulk), float(min(tails)), float(spread))
 
 
-def ess(series: Floats) -> Floats:
+def ess(series: ArrayLike) -> Floats:
     """ArviZ's ESS of the mean of each `series[..., chain, draw]`."""
-    return np.asarray(array_stats.ess(series, method="mean"))
+    return np.asarray(array_stats.ess(np.asarray(series, dtype=float), method="mean"))
 
 
 def rank_scores(values: Floats) -> Floats:

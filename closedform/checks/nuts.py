@@ -1,8 +1,9 @@
 """One run of NUTS, by nutpie or by PyMC's own sampler."""
 
 import contextlib
+import ctypes
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -25,19 +26,24 @@ _STATISTICS = {
 }
 _TARGET_ACCEPTS = (0.95, 0.99, 0.998)
 _RECENT = 100
+_NEARBY = 0.01  # of a chain's sd
 # PyMC adapts from the draws alone, where nutpie uses the gradients too.
 _PYMC_EXTRA_TUNE = 600
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`correlated` adapts to correlations too. `units` rescale the unconstrained space."""
+    """`correlated` adapts to correlations too. `units` rescale the unconstrained space.
+
+    `depth` limits the trees of NUTS.
+    """
 
     length: int
     tune: int
     target_accept: float
     correlated: bool = False
     units: Floats | None = None
+    depth: int = 10
 
     def with_smaller_steps(self) -> "Run | None":
         """The cure for divergences, while there is a higher `target_accept` left to try."""
@@ -57,9 +63,27 @@ class Start:
         centre = np.concatenate([value.ravel() for value in target.start], dtype=np.float64)
         return cls(centre, np.ones_like(centre))
 
+    @property
+    def spread(self) -> Floats:
+        """The sd of the chain that this goes on from."""
+        return self.reach / _NEARBY
+
     def point(self, seed: int | None) -> Floats:
         rng = np.random.default_rng(seed)
         return self.centre + self.reach * rng.uniform(-1, 1, self.centre.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """One chain, by draw, with the sampler's log density at each unconstrained position."""
+
+    positions: Floats
+    outputs: Floats
+    logp: Floats
+
+    @property
+    def onward(self) -> Start:
+        return _onward(self.positions)
 
 
 type Sampled = tuple[Trace, list[Start]]
@@ -80,25 +104,73 @@ class CannotStart(ValueError):
 def by_nutpie(
     target: Target, run: Run, starts: Sequence[Start], seed: np.random.SeedSequence
 ) -> Sampled:
-    """Each chain is its own nutpie run, the one way to choose where each of them starts."""
     seeds = seed.generate_state(len(starts), np.uint64).tolist()
-    program, units = target.program(run.units), 1.0 if run.units is None else run.units
-    running = []
+    size = sum(positions.size for positions in target.layout.positions.values())
+    values = np.empty((size, len(starts), run.length))
+    stats: dict[str, list[np.ndarray]] = {name: [] for name in _STATISTICS}
+    onward = []
+    with _launched(target, run, starts, seeds) as running:
+        for index, sampler in enumerate(running):
+            chain = finish(sampler, run.length)[0]
+            values[:, index] = chain[OUTPUTS].T
+            onward.append(_onward(chain[POSITION][-_RECENT:] * _units(run)))
+            for name, rows in stats.items():
+                rows.append(chain[name].copy())
+    return Trace(target.layout, values, {name: np.stack(s) for name, s in stats.items()}), onward
+
+
+def scout(
+    target: Target, run: Run, starts: Sequence[Start], rng: np.random.Generator
+) -> list[Chain | None]:
+    """A chain from each start, or None where it could not get going."""
+    chains: list[Chain | None] = []
+    with _launched(target, run, starts, rng.integers(2**63, size=len(starts)).tolist()) as running:
+        for sampler in running:
+            try:
+                found = finish(sampler, run.length)[0]
+            except CannotStart:
+                chains.append(None)
+            else:
+                chains.append(Chain(found[POSITION] * _units(run), found[OUTPUTS], found["logp"]))
+    return chains
+
+
+def compiled_logp(target: Target, run: Run, positions: Floats) -> Floats:
+    """The log density as nutpie's compiled code gives it, or -inf where NUTS could not start."""
+    program = target.program(run.units)
+    function, data = program.compiled_logp_func.ctypes, program.user_data.ctypes.data
+    size = positions.shape[1]
+    position, gradient = (ctypes.c_double * size)(), (ctypes.c_double * size)()
+    heights, height = np.full(len(positions), -np.inf), ctypes.c_double()
+    with _one_blas_thread():
+        for index, scaled in enumerate(positions / _units(run)):
+            np.frombuffer(position)[:] = scaled
+            if function(size, position, gradient, ctypes.byref(height), data) == 0:
+                heights[index] = height.value
+    return heights
+
+
+@contextlib.contextmanager
+def _launched(
+    target: Target, run: Run, starts: Sequence[Start], seeds: Sequence[int]
+) -> Iterator[list[Any]]:
+    """Each chain is its own nutpie run, the one way to choose where each of them starts."""
+    program, units, running = target.program(run.units), _units(run), []
     try:
         with _one_blas_thread():
-            for start, chain_seed in zip(starts, seeds, strict=True):
+            for start, seed in zip(starts, seeds, strict=True):
                 scaled = Start(start.centre / units, start.reach / units)
-                running.append(launch(program, run, scaled, chain_seed))
-            chains = [finish(sampler, run.length)[0] for sampler in running]
+                running.append(launch(program, run, scaled, seed))
+            yield running
     except BaseException:
         for sampler in running:
             with contextlib.suppress(BaseException):  # one that failed raises its error again
                 sampler.cancel()
         raise
-    values = np.stack([chain[OUTPUTS].T for chain in chains], axis=1)
-    stats = {name: np.stack([chain[name] for chain in chains]) for name in _STATISTICS}
-    trace = Trace(target.layout, np.ascontiguousarray(values), stats)
-    return trace, [_onward(chain[POSITION] * units) for chain in chains]
+
+
+def _units(run: Run) -> Floats | float:
+    return 1.0 if run.units is None else run.units
 
 
 def _one_blas_thread() -> contextlib.AbstractContextManager[Any]:
@@ -121,6 +193,7 @@ def launch(program: Any, run: Run, start: Start, seed: int, chains: int = 1) -> 
         cores=1,
         seed=seed,
         target_accept=run.target_accept,
+        maxdepth=run.depth,
         adaptation="low_rank" if run.correlated else "diag",
         progress_bar=False,
         return_raw_trace=True,
@@ -142,15 +215,16 @@ def finish(sampler: Any, length: int) -> list[dict[str, np.ndarray]]:
 
 def _columns(draws: Any, stats: Any, length: int) -> dict[str, np.ndarray]:
     draws, stats = (pyarrow.record_batch(table)[-length:] for table in (draws, stats))
+    wanted = _STATISTICS | {"logp": "logp"}
     return {
         name: draws[name].flatten().to_numpy().reshape(length, -1) for name in (POSITION, OUTPUTS)
-    } | {name: stats[own].to_numpy(zero_copy_only=False) for name, own in _STATISTICS.items()}
+    } | {name: stats[own].to_numpy(zero_copy_only=False) for name, own in wanted.items()}
 
 
 def _onward(positions: Floats) -> Start:
     """Go on from where a chain ended, so that a later round cannot lose a mode that it found."""
     recent = positions[-_RECENT:]
-    reach = np.maximum(0.01 * recent.std(axis=0), np.spacing(np.abs(recent[-1])))
+    reach = np.maximum(_NEARBY * recent.std(axis=0), np.spacing(np.abs(recent[-1])))
     return Start(recent[-1].copy(), reach)
 
 

@@ -6,27 +6,31 @@ from itertools import chain, cycle, islice
 import numpy as np
 from scipy.special import ndtr
 
-from closedform.checks.laws import Law, is_scipy
+from closedform.checks.laws import Law
 from closedform.checks.layout import Floats
+from closedform.checks.marginals import is_scipy
 
 type LogDensity = Callable[[Floats], Floats]
 
 _FOR_CONSISTENCY = 10_000
 _FOR_MARGINALS = 100_000
 _FOR_DEPENDENCE = 40_000
+_SIZED_FOR = 0.05  # a finer resolution takes more of them
 _MAX_VALUES = 20_000_000
-_MIN_STEPS, _MAX_STEPS = 10, 400
+_MIN_STEPS, _MAX_STEPS = 12, 400
 _FORGOTTEN = 0.02
 _PROPOSAL_DF = 4
 
 
-def reference_size(law: Law, elements: int) -> float:
+def reference_size(law: Law, elements: int, resolution: float) -> int:
     """How many draws of it the Monte Carlo check needs; none, if it states all that is checked."""
     if law.marginals is None:
-        return min(_FOR_MARGINALS, _MAX_VALUES // elements)
-    if law.joint and elements > 1 and law.correlation is None:
-        return min(_FOR_DEPENDENCE, _MAX_VALUES // elements)
-    return 0
+        wanted = _FOR_MARGINALS
+    elif law.joint and elements > 1 and law.correlation is None:
+        wanted = _FOR_DEPENDENCE
+    else:
+        return 0
+    return min(round(wanted * max(_SIZED_FOR / resolution, 1) ** 2), _MAX_VALUES // elements)
 
 
 def draw_reference(law: Law, draws: Floats, size: int, rng: np.random.Generator) -> Floats | None:
@@ -74,7 +78,7 @@ def _metropolis(
 ) -> Iterator[tuple[Floats, Floats]]:
     """The walkers and their heights, before each step."""
     walkers, height = origin.copy(), logpdf(origin)
-    for propose in chain([_mirror], cycle([_stride, _leap])):
+    for propose in chain([_mirror, _far, _far], cycle([_stride, _leap])):
         yield walkers, height
         proposed, correction = propose(walkers, rng)
         new_height = logpdf(proposed)
@@ -111,6 +115,12 @@ def _tabulated(logpdf: LogDensity, draws: Floats) -> LogDensity:
 def _mirror(walkers: Floats, rng: np.random.Generator) -> tuple[Floats, Floats | float]:
     """Flip a sign now and then: a density written in a scale's square has a twin mode below 0."""
     return np.where(rng.random(walkers.shape) < 0.5 / walkers.shape[1], -walkers, walkers), 0.0
+
+
+def _far(walkers: Floats, rng: np.random.Generator) -> tuple[Floats, Floats | float]:
+    """Go up to a thousand strides, to any mass that the claim has far from the draws."""
+    strides = _stride(walkers, rng)[0] - walkers
+    return walkers + strides * 10 ** rng.uniform(0.5, 3, (len(walkers), 1)), 0.0
 
 
 def _stride(walkers: Floats, rng: np.random.Generator) -> tuple[Floats, Floats | float]:

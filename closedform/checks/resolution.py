@@ -1,83 +1,115 @@
 """The smallest errors that a set of draws would catch. No claimed value enters into it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from closedform.checks.claims import Claim
-from closedform.checks.health import Health
+from closedform.checks import shape
+from closedform.checks.comparison import Element
+from closedform.checks.counts import RARE_CLUSTERING
 from closedform.checks.layout import Floats
 from closedform.checks.limits import NORMAL, NORMAL_SQUARED, Form, z_limit
+from closedform.checks.marginals import Stated
 from closedform.checks.mixing import Mixing, ess
-from closedform.checks.reference import reference_size
-from closedform.checks.trace import Trace
+from closedform.checks.moments import is_rare_event, moment_series
+from closedform.checks.montecarlo import SHARE_FOR_SCORE
 
-POWER = 0.95
-_POWER_MARGIN = float(ndtri(POWER))
+# A resolution of 0.05 sd asks that an error of 0.035 in a cdf be caught too. That may lie between
+# two levels, and show at the next by one step less.
+_CDF_PER_SD = (0.035 - shape.LEVELS[0]) / 0.05
+# Under extreme skew, as of Gamma(0.05), a change of scale hardly changes the distribution. Seeing
+# one is worth four times the draws, and past that the coarser resolution is stated instead.
+_LEAST_SENSITIVITY = 0.5
 _GRID = np.linspace(-2.5, 2.5, 11)
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """A shift of the mean in posterior sd, and a relative error in the sd; 0 if none is claimed."""
+    """A shift of the mean in sd, a relative error in the sd, and an error anywhere in the cdf.
+
+    Each is 0 if it is not claimed. `overall` is the coarsest of them as a shift in sd, and `own`
+    is that without the error of any reference, which more draws would not lessen.
+    """
 
     mean: float
     sd: float
+    cdf: float
+    overall: float
+    own: float
+
+    @classmethod
+    def coarsest(cls, each: Iterable["Resolution"]) -> "Resolution":
+        table = np.nan_to_num([astuple(one) for one in each], nan=np.inf, posinf=np.inf)
+        return cls(*table.max(axis=0).tolist())
 
 
-def resolution(
-    claims: Sequence[Claim], trace: Trace, health: Health, false_alarm: float
+NONE = Resolution(*[np.inf] * 5)
+
+
+@dataclass(frozen=True)
+class Aim:
+    """One element's `false_alarm`, the `power` wanted, and how often its draws are copied."""
+
+    false_alarm: float
+    power: float
+    copies: float
+
+    def detectable(self, share: float, form: Form, size: float, count: int, error: float) -> float:
+        """The change in a series' mean that is caught, in its sd, beside a reference's `error`."""
+        limit = z_limit(share * self.false_alarm, form, min(size, count) / self.copies)
+        return float((limit + ndtri(self.power)) * np.sqrt(self.copies * (1 / size + error**2)))
+
+
+def of_distribution(
+    element: Element, mixing: Mixing | None, discrete: bool, reference: float, aim: Aim
 ) -> Resolution:
-    """That of the worst element, when each comparison has this `false_alarm`."""
-    each = [r for claim in claims for r in _of_claim(claim, trace, health, false_alarm)]
-    worst = np.nan_to_num([(r.mean, r.sd) for r in each], nan=np.inf, posinf=np.inf).max(axis=0)
-    return Resolution(float(worst[0]), float(worst[1]))
+    """`mixing` is None for a constant. `reference` counts any draws that stand for the claim."""
+    draws, least = element.draws, element.draws.size / element.slowness
+    mixing = mixing or Mixing(1.0, least, least, least)
+    middle = float(ess(draws <= np.median(draws)))
+    # The share below a quartile varies less than that below the median, but may mix more slowly.
+    level = min(middle, 2 / (1 / middle + 1 / mixing.ess_tail) / 0.75)
+    sensitivity = _sensitivity_to_scale(draws)
+
+    def given(error: float) -> tuple[float, float, float, float]:
+        def change(share: float, form: Form, size: float) -> float:
+            return aim.detectable(share, form, size, draws.size, error)
+
+        below = change(shape.SHARE_FOR_LEVELS / len(shape.LEVELS), Form.of_share(0.5), level)
+        # A shift moves the mean score at least as far as it does under a Normal law, unless steps
+        # blur the scores. Then it moves the share below one of them.
+        shift = max(change(SHARE_FOR_SCORE, NORMAL, mixing.ess_bulk), below * discrete)
+        sd = _sd_error(np.sqrt(2) * change(SHARE_FOR_SCORE, NORMAL_SQUARED, mixing.ess_spread))
+        cdf = below / 2 + shape.LEVELS[0]
+        overall = max(shift, sd / max(sensitivity, _LEAST_SENSITIVITY), below / 2 / _CDF_PER_SD)
+        return shift, sd / sensitivity, cdf, overall
+
+    whole = given(reference**-0.5)
+    return Resolution(*whole, whole[-1] if reference == np.inf else given(0.0)[-1])
 
 
-def _of_claim(
-    claim: Claim, trace: Trace, health: Health, false_alarm: float
-) -> Iterator[Resolution]:
-    marginals = claim.law.marginals
-    for position in claim.positions:
-        draws, mixing = trace.values[position], health.elements[trace.layout.labels[position]]
-        if np.isnan(mixing.ess_bulk):
-            yield Resolution(np.inf, np.inf)
-        elif marginals and marginals[0].cdf is None:
-            yield _by_moments(draws, not np.isnan(marginals[0].sd[0]), false_alarm)
-        else:
-            size = np.inf if marginals else reference_size(claim.law, len(claim.positions))
-            yield _by_scores(draws, mixing, size, false_alarm)
-
-
-def _by_scores(draws: Floats, mixing: Mixing, reference: float, false_alarm: float) -> Resolution:
-    # A shift moves the mean score at least as far as it does under a Normal law.
-    detectable = partial(_detectable, draws.size, false_alarm, reference=reference)
-    shift = detectable(NORMAL, mixing.ess_bulk)
-    change = np.sqrt(2) * detectable(NORMAL_SQUARED, mixing.ess_spread)
-    return Resolution(shift, _sd_error(change) / _sensitivity_to_scale(draws))
-
-
-def _by_moments(draws: Floats, sd_claimed: bool, false_alarm: float) -> Resolution:
-    def change(moment: str, series: Floats) -> float:
-        form, size = Form.of(series), float(ess(series))
-        if form.too_heavy(moment, min(size, series.size)):
-            return np.inf
-        return series.std() * _detectable(series.size, false_alarm, form, size)
-
-    standard = (draws - draws.mean()) / draws.std()
-    sd_error = _sd_error(change("sd", standard**2)) if sd_claimed else 0.0
-    return Resolution(change("mean", standard), sd_error)
-
-
-def _detectable(
-    count: int, false_alarm: float, form: Form, size: float, reference: float = np.inf
-) -> float:
-    """The change in a series' mean, in its own sd, that is caught with probability `POWER`."""
-    limit = z_limit(false_alarm, form, min(size, count))
-    return (limit + _POWER_MARGIN) * np.sqrt(1 / size + 1 / reference)
+def of_moments(element: Element, stated: Stated, aim: Aim) -> Resolution:
+    draws, share = element.draws, 1.0 if np.isnan(stated.sd) else 0.5
+    error = stated.mean_se / (draws.std() or draws.size**-0.5)
+    if is_rare_event(draws):
+        # On the arcsine scale, where a count has an sd of 1 however rare it is (Cohen's h). The
+        # hardest to see is an event that is claimed and never happens.
+        reach = np.sqrt(2 * np.log(2 / (share * aim.false_alarm))) + ndtri(aim.power)
+        own = reach * np.sqrt(RARE_CLUSTERING * element.slowness * aim.copies / draws.size)
+        whole = float(np.hypot(own, reach * error))
+        return Resolution(whole, 0.0, 0.0, whole, float(own))
+    found = {"sd": [0.0, 0.0]}
+    for moment, series in moment_series(draws).items():
+        if not np.isnan(getattr(stated, moment)):
+            form, size = Form.of(series), float(ess(series))
+            if form.too_heavy(moment, min(size, series.size)):
+                return NONE
+            changes = (aim.detectable(share, form, size, series.size, e) for e in (error, 0.0))
+            found[moment] = [float(series.std()) * change for change in changes]
+    (mean, own_mean), (sd, own_sd) = found["mean"], (_sd_error(2 * x) for x in found["sd"])
+    return Resolution(mean, sd, 0.0, max(mean, sd), max(own_mean, own_sd))
 
 
 def _sd_error(change: float) -> float:
@@ -91,4 +123,4 @@ def _sensitivity_to_scale(draws: Floats) -> float:
     weights = np.exp(-(_GRID**2) / 2) * _GRID
     with np.errstate(all="ignore"):
         moved = (quantiles - quantiles[len(_GRID) // 2]) / np.gradient(quantiles, _GRID)
-        return float(np.fmin(1.0, weights @ moved / (weights @ _GRID)))
+        return float(max(np.fmin(1.0, weights @ moved / (weights @ _GRID)), 1e-3))

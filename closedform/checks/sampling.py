@@ -1,7 +1,4 @@
-"""Sampling in rounds: cure bad draws, then lengthen good ones until they are precise enough.
-
-Nothing here sees a claimed value, so when to stop cannot depend on whether the claim looks right.
-"""
+"""Sampling in rounds: cure bad draws, then lengthen good ones until they are precise enough."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -12,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from closedform.checks.cures import cure, needs_cure
-from closedform.checks.health import MAX_RHAT, MIN_ESS, Health, examine
-from closedform.checks.layout import Positions
+from closedform.checks.health import MAX_RHAT, MIN_ESS, Health, Roles, examine
+from closedform.checks.layout import Floats, Positions
+from closedform.checks.modes import Survey, survey
 from closedform.checks.nuts import SAMPLERS, Run, Start
 from closedform.checks.target import Target
 from closedform.checks.trace import Trace
 
-MAX_VALUES = 50_000_000
+MAX_VALUES = 70_000_000
 """Draws times recorded elements. It holds a worker's memory under 2 GB."""
 
+_MAX_VALUES_IN_A_RUN = 8_000_000
 _MAX_CURES = 5
 _MAX_GROWTH = 16
 _MARGIN = 1.1
@@ -31,7 +30,7 @@ class Sampling:
     """Sampler options, under PyMC's names.
 
     `draws` and `tune` are for each chain of the first round. `max_draws` limits the draws of all
-    chains and rounds together, tuning aside.
+    chains and rounds of one stage together, tuning aside.
     """
 
     sampler: str = "nutpie"
@@ -60,39 +59,103 @@ class Sampling:
             raise ValueError(f"target_accept must be between 0 and 1; got {self.target_accept!r}")
 
 
-def sample(
-    target: Target,
-    options: Sampling,
-    seed: np.random.SeedSequence,
-    claimed: Positions | None = None,
-    shortfall: Callable[[Trace, Health], float] = lambda trace, health: 0.0,
-) -> tuple[Trace, Health]:
-    """Sample until the draws are trusted and `shortfall`, draws needed over draws held, is 1."""
-    chains = options.chains
-    if chains < 2:
-        raise ValueError("chains must be 2 or more, or R-hat cannot be computed")
-    most_held = _most_held(target, chains)
-    left = options.max_draws // chains
-    run = Run(min(options.draws, left, most_held), options.tune, options.target_accept)
-    starts, held, cures = [Start.of(target)] * chains, None, 0
-    while True:
-        fresh, starts = SAMPLERS[options.sampler](target, run, starts, seed.spawn(1)[0])
-        left -= run.length
-        trace = held.followed_by(fresh) if held else fresh
-        health = examine(trace, claimed, [rv.name for rv in target.model.free_RVs])
-        if needs_cure(health):
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Draws, and a few points of the free variables from wherever else the model has mass."""
+
+    trace: Trace
+    health: Health
+    probes: Floats | None = None
+
+
+type Shortfall = Callable[[Drawn], float]
+type Hints = Callable[[Trace], Floats]
+
+
+class Chains:
+    """Chains on one target, which keep their places and their cures from one `draw` to the next.
+
+    `hints` gives points of the free variables at which someone expects mass.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        options: Sampling,
+        seed: np.random.SeedSequence,
+        claimed: Positions | None = None,
+        hints: Hints = lambda trace: np.empty((0, 0)),
+    ) -> None:
+        if options.chains < 2:
+            raise ValueError("chains must be 2 or more, or R-hat cannot be computed")
+        self._target, self._options, self._seed, self._hints = target, options, seed, hints
+        self._most_held = _most_held(target, options.chains)
+        self._roles = Roles(claimed, [rv.name for rv in target.model.free_RVs], own_sampler=True)
+        self._run = Run(options.draws, options.tune, options.target_accept)
+        self._starts = [Start.of(target)] * options.chains
+        self._survey: Survey | None = None
+
+    def draw(self, shortfall: Shortfall = lambda drawn: 0.0, length: int | None = None) -> Drawn:
+        """Fresh draws, until they are trusted and `shortfall`, draws needed over held, is 1."""
+        left = self._options.max_draws // self._options.chains
+        length = min(length or self._options.draws, left, self._most_held)
+        trace, cures = None, 0
+        while True:
+            trace = self._extended(trace, length)
+            left -= length
+            health = examine(trace, self._roles)
             affordable = cures < _MAX_CURES and left >= trace.length
-            if not affordable or not (cured := cure(target, run, starts, health)):
-                return trace, health
-            run, starts = replace(cured[0], length=trace.length), cured[1]
-            held, cures = None, cures + 1
-            continue
-        growth = max(_health_shortfall(health), shortfall(trace, health))
-        room = min(left, most_held - trace.length)
-        if growth <= 1 or room < 10:
-            return trace, health
-        more = math.ceil(trace.length * (min(growth * _MARGIN, _MAX_GROWTH) - 1))
-        run, held = replace(run, length=min(more, room)), trace
+            found_modes = health.trusted and self._found_modes(trace)
+            drawn = self._surveyed(trace, health)
+            if found_modes or needs_cure(health):
+                if not affordable or not (found_modes or self._cured(health)):
+                    return drawn
+                length, trace, cures = trace.length, None, cures + 1
+                del drawn
+                continue
+            growth = max(_health_shortfall(health), shortfall(drawn))
+            room = min(left, self._most_held - trace.length)
+            if growth <= 1 or room < 10:
+                return drawn
+            length = min(math.ceil(trace.length * (min(growth * _MARGIN, _MAX_GROWTH) - 1)), room)
+            del drawn
+
+    def _extended(self, held: Trace | None, length: int) -> Trace:
+        """`held` and `length` more draws a chain, in runs short enough to bound their memory."""
+        target, before = self._target, held.length if held else 0
+        values = np.empty((len(target.layout.labels), len(self._starts), before + length))
+        stats = [held.stats] if held else []
+        if held:
+            values[..., :before] = held.values
+        runs = math.ceil(values[..., before:].size / _MAX_VALUES_IN_A_RUN)
+        for part in np.array_split(values[..., before:], runs, axis=2):
+            run, seed = replace(self._run, length=part.shape[2]), self._seed.spawn(1)[0]
+            fresh, self._starts = SAMPLERS[self._options.sampler](target, run, self._starts, seed)
+            part[:] = fresh.values
+            stats.append(fresh.stats)
+        joined = {name: np.hstack([each[name] for each in stats]) for name in stats[0]}
+        return Trace(target.layout, values, joined)
+
+    def _cured(self, health: Health) -> bool:
+        if cured := cure(self._target, self._run, self._starts, health):
+            self._run, self._starts = cured
+        return bool(cured)
+
+    def _found_modes(self, trace: Trace) -> bool:
+        """Look once for mass that the chains have missed, and move some of them there."""
+        if self._survey:
+            return False
+        self._survey = survey(
+            self._target, self._run, self._starts, trace, self._hints(trace), self._seed.spawn(1)[0]
+        )
+        away = [mode.start for mode in self._survey.modes][: len(self._starts) - 1]
+        self._starts = [*self._starts[: len(self._starts) - len(away)], *away]
+        return bool(away)
+
+    def _surveyed(self, trace: Trace, health: Health) -> Drawn:
+        if self._survey is None:
+            return Drawn(trace, health)
+        return Drawn(trace, health.including(self._survey.diagnostic(trace)), self._survey.points)
 
 
 def _most_held(target: Target, chains: int) -> int:

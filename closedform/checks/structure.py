@@ -16,11 +16,14 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
-from pytensor.graph.basic import equal_computations
+from pymc.model.core import BaseModel
+from pytensor.graph.basic import Constant, equal_computations
+from pytensor.graph.traversal import ancestors
 
-from closedform.checks import graphs
+from closedform.checks import graphs, sharing
 from closedform.checks.graphs import Variable
 from closedform.checks.layout import Floats
+from closedform.checks.precision import was_single
 
 type Shapes = tuple[tuple[int, ...], ...]
 type Function = Callable[..., list[NDArray[Any]]]
@@ -40,33 +43,36 @@ class Structure:
     """
 
     transforms: dict[Variable, Any]
+    observed: dict[Variable, Variable]
     values: list[Variable]
     data: list[Variable]
     logp: Variable
     outputs: list[Variable]
-    digest: bytes
+    fingerprint: bytes | None
     check_bounds: bool
     terms: Sequence[Variable] = ()
     _programs: dict[tuple[Shapes, Shapes, bool], Any] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, model: pm.Model, variables: Sequence[Variable]
+        cls, model: BaseModel, variables: Sequence[Variable]
     ) -> tuple["Structure", list[Variable]]:
         """An equal structure from before if there is one, and this model's own `pm.Data`."""
-        logp = model.logp()
-        outputs = [_tensor(output) for output in model.replace_rvs_by_values(variables)]
+        logp = log_joint(model)
+        outputs = [graphs.tensor(output) for output in model.replace_rvs_by_values(variables)]
         graph = [logp, *outputs]
         transforms = {rv: model.rvs_to_transforms[rv] for rv in model.free_RVs}
-        data, digest = graphs.data_of(graph), graphs.constants_digest(graph)
-        own = cls(transforms, model.value_vars, data, logp, outputs, digest, model.check_bounds)
-        shareable = not graphs.has_other_state(graph)
-        for earlier in list(_recent) if shareable else ():
+        observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        data, mark = graphs.data_of(graph), sharing.fingerprint(graph)
+        own = cls(
+            transforms, observed, model.value_vars, data, logp, outputs, mark, model.check_bounds
+        )
+        for earlier in list(_recent) if mark else ():
             if own._equals(earlier):
                 return earlier, data
-        terms = [_tensor(term).sum() for term in model.logp(jacobian=False, sum=False)]
+        terms = [graphs.tensor(term).sum() for term in log_joint(model, jacobian=False, sum=False)]
         own = replace(own, terms=terms)
-        if shareable:
+        if mark:
             _recent.append(own)
         return own, data
 
@@ -78,11 +84,22 @@ class Structure:
             and equal_computations(
                 [self.logp, *self.outputs], [other.logp, *other.outputs], own, others
             )
+            # What the other has yet to compile would read its constants as they are now.
+            and sharing.fingerprint([other.logp, *other.outputs]) == other.fingerprint
         )
 
     @cached_property
     def _outline(self) -> tuple[Any, ...]:
-        return self.digest, len(self.values), len(self.outputs), self.check_bounds
+        return self.fingerprint, len(self.values), len(self.outputs), self.check_bounds
+
+    @cached_property
+    def has_single_parts(self) -> bool:
+        """A float32 constant says nothing alone: PyTensor makes one of a literal such as 0.5."""
+        return any(
+            was_single(part.data) if isinstance(part, Constant) else part.dtype == "float32"
+            for part in ancestors([self.logp])
+            if hasattr(part, "dtype")
+        )
 
     @cached_property
     def evaluate_outputs(self) -> Function:
@@ -109,15 +126,23 @@ class Structure:
 
         It goes through the transforms, because one such as `ordered` narrows the support.
         """
+        natural, forward = self._forward
+        swaps = dict(zip(self.values, forward, strict=True))
+        return graphs.interpreted([*natural, *self.data], graphs.substitute(outputs, swaps))
+
+    @cached_property
+    def unconstrain(self) -> Function:
+        """The unconstrained values, from the free variables and then the data."""
+        return self.of_free_variables(self.values)
+
+    @cached_property
+    def _forward(self) -> tuple[list[Variable], list[Variable]]:
+        """Stand-ins for the free variables, and the unconstrained values as graphs of them."""
         natural = {rv: rv.type() for rv in self.transforms}
-        forward = []
-        for rv, value in natural.items():
-            transform = self.transforms[rv]
-            forward.append(transform.forward(value, *rv.owner.inputs) if transform else value)
-        forward = graphs.substitute(forward, natural)
-        swaps = {v: v.type.filter_variable(f) for v, f in zip(self.values, forward, strict=True)}
-        inputs = [*natural.values(), *self.data]
-        return graphs.interpreted(inputs, graphs.substitute(outputs, swaps))
+        forward = [graphs.forward(rv, self.transforms[rv], value) for rv, value in natural.items()]
+        forward = graphs.substitute(forward, natural | self.observed)
+        typed = [v.type.filter_variable(f) for v, f in zip(self.values, forward, strict=True)]
+        return list(natural.values()), typed
 
     @cached_property
     def _parts(self) -> list[Variable]:
@@ -137,7 +162,8 @@ class Structure:
         if key not in self._programs:
             # With fast math, fresh code and code from the cache round differently, and the same
             # seed gives other draws.
-            with _no_garbage_collection(), pytensor.config.change_flags(numba__fastmath=False):
+            flags = pytensor.config.change_flags(numba__fastmath=False, floatX="float64")
+            with _no_garbage_collection(), flags:
                 flat = self._flat_model(*key, packed)
                 self._programs[key] = nutpie.compile_pymc_model(flat, var_names=[OUTPUTS])
         compiled = self._programs[key]
@@ -169,8 +195,9 @@ class Structure:
         return flat
 
 
-def _tensor(variable: Variable) -> Variable:
-    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+def log_joint(model: BaseModel, *variables: Any, **options: Any) -> Any:
+    """`model.logp`, built afresh: a frozen model would recall one made for other observed data."""
+    return BaseModel.logp(model, *variables, **options)
 
 
 def _like(value: Variable, replacement: Variable) -> Variable:

@@ -6,12 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from numpy.typing import NDArray
-from pymc.initial_point import make_initial_point_fn
+from pymc.initial_point import convert_str_to_rv_dict, make_initial_point_expression
+from pymc.model.core import BaseModel
+from pymc.pytensorf import replace_rng_nodes
 
+from closedform.checks import graphs
 from closedform.checks.graphs import Variable
 from closedform.checks.layout import Floats, Layout, Positions
+from closedform.checks.precision import was_single
 from closedform.checks.structure import Function, Structure
 
 
@@ -19,7 +22,7 @@ from closedform.checks.structure import Function, Structure
 class Target:
     """`layout` lists the free variables and then the Deterministics that are recorded."""
 
-    model: pm.Model
+    model: BaseModel
     structure: Structure
     data: tuple[NDArray[Any], ...]
     start: tuple[NDArray[Any], ...]
@@ -30,6 +33,10 @@ class Target:
     @cached_property
     def free(self) -> Positions:
         return self.layout.elements(rv.name for rv in self.model.free_RVs)
+
+    @cached_property
+    def has_single_inputs(self) -> bool:
+        return self.structure.has_single_parts or any(map(was_single, self.data))
 
     @cached_property
     def _unconstrained(self) -> Layout:
@@ -56,19 +63,31 @@ class Target:
     def log_likelihood(self, points: Floats) -> Floats:
         return self._at_each(self.structure.log_likelihood, points)
 
+    def variables(self, point: Floats) -> list[NDArray[Any]]:
+        """A flat point of the free elements, as the value of each free variable."""
+        positions = self.layout.positions
+        return [np.asarray(point[positions[rv.name]], rv.dtype) for rv in self.model.free_RVs]
+
+    def position(self, point: Floats) -> Floats:
+        """A flat point of the free elements, in the unconstrained space."""
+        return _flat(self.structure.unconstrain(*self.variables(point), *self.data))
+
+    def constrained(self, position: Floats) -> Floats:
+        """The inverse of `position`."""
+        outputs = self.structure.evaluate_outputs(*self.point(position).values(), *self.data)
+        return _flat(outputs)[: len(self.free)]
+
     def _at_each(self, function: Function, points: Floats) -> Floats:
-        parts = [(self.layout.positions[rv.name], rv.dtype) for rv in self.model.free_RVs]
+        return np.array([float(function(*self.variables(at), *self.data)[0]) for at in points])
 
-        def at(point: Floats) -> float:
-            values = [np.asarray(point[positions], dtype) for positions, dtype in parts]
-            return float(function(*values, *self.data)[0])
 
-        return np.array([at(point) for point in points])
+def _flat(arrays: Sequence[NDArray[Any]]) -> Floats:
+    return np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
 
 
 def variable_names(model: object) -> list[str]:
     """The names that a claim may use, once `model` is known to be one that NUTS can sample."""
-    if not isinstance(model, pm.Model):
+    if not isinstance(model, BaseModel):
         raise ValueError(f"expected a pm.Model; got {type(model).__name__}")
     if not model.free_RVs:
         raise ValueError("the model has no free variable to sample")
@@ -81,7 +100,7 @@ def variable_names(model: object) -> list[str]:
 
 
 def prepare(
-    model: pm.Model,
+    model: BaseModel,
     recorded: Collection[str],
     initvals: Mapping[Any, Any] | None = None,
     extra: Sequence[Variable] = (),
@@ -102,10 +121,19 @@ def prepare(
     return Target(model, structure, data, start, Layout(shapes, dims, coords), sources)
 
 
-def _start(model: pm.Model, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:
+def _start(model: BaseModel, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:
     known = {name for rv in model.free_RVs for name in (rv.name, model.rvs_to_values[rv].name)}
     for key in initvals:
         if getattr(key, "name", key) not in known:
             raise ValueError(f"initvals names {key!r}; expected one of {sorted(known)}")
-    point = make_initial_point_fn(model=model, overrides=dict(initvals))(0)
-    return tuple(np.asarray(point[value.name]) for value in model.value_vars)
+    given = model.rvs_to_initial_values | convert_str_to_rv_dict(model, dict(initvals))
+    # Left to itself, PyMC draws an observed variable afresh where it is a prior's parameter.
+    observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    free = dict(zip(graphs.substitute(model.free_RVs, observed), model.free_RVs, strict=True))
+    values = make_initial_point_expression(
+        free_rvs=list(free),
+        rvs_to_transforms={copy: model.rvs_to_transforms[rv] for copy, rv in free.items()},
+        initval_strategies={copy: given.get(rv) for copy, rv in free.items()},
+        return_transformed=True,
+    )
+    return tuple(map(np.asarray, graphs.interpreted([], replace_rng_nodes(values))()))

@@ -1,14 +1,17 @@
 """Draws from any source, as one array."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
-from closedform.checks.layout import Floats, Layout
+from closedform.checks.alignment import aligned
+from closedform.checks.layout import Floats, Layout, Positions
 
 # Samplers spell these differently; the first spelling of each is ArviZ's.
 _STATISTICS = {
@@ -21,15 +24,20 @@ _STATISTICS = {
     ),
 }
 _SAMPLE_DIMS = ("chain", "draw")
+_ORIGINAL_NAMES = "original_names"
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """`values[element, chain, draw]`, with sampler statistics as `stats[name][chain, draw]`."""
+    """`values[element, chain, draw]`, with sampler statistics as `stats[name][chain, draw]`.
+
+    `integers` are the variables that came as integers or booleans.
+    """
 
     layout: Layout
     values: Floats
     stats: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    integers: frozenset[str] = frozenset()
 
     @property
     def chains(self) -> int:
@@ -40,15 +48,33 @@ class Trace:
         """Draws in each chain."""
         return self.values.shape[2]
 
-    def followed_by(self, later: "Trace") -> "Trace":
-        stats = {name: np.hstack([own, later.stats[name]]) for name, own in self.stats.items()}
-        return Trace(self.layout, np.concatenate([self.values, later.values], axis=2), stats)
+    def rows(self, positions: Positions) -> Floats:
+        """The values of these elements, with no copy if they are a run."""
+        if np.all(np.diff(positions) == 1):
+            return self.values[positions[0] : positions[-1] + 1]
+        return self.values[positions]
 
     def restricted_to(self, layout: Layout) -> "Trace":
+        """Its variables, with their axes and labels in its order. Labels that it lacks are kept."""
+        positions, dims, coords = [], dict(layout.dims), dict(layout.coords)
         for name, shape in layout.shapes.items():
-            if (found := self.layout.shapes.get(name)) != shape:
+            own = self.layout.positions.get(name)
+            if own is not None and own.ndim == len(shape):
+                own = self._aligned(name, layout)
+            if own is None or own.shape != shape:
+                found = self.layout.shapes.get(name)
                 raise ValueError(f"expected draws of {name!r} with shape {shape}; got {found}")
-        return Trace(layout, self.values[self.layout.elements(layout.shapes)], self.stats)
+            positions.append(own.ravel())
+            if name not in dims and name in self.layout.dims:
+                dims[name] = self.layout.dims[name]
+        labelled = Layout(layout.shapes, dims, {**self.layout.coords, **coords})
+        return replace(self, layout=labelled, values=self.values[np.concatenate(positions)])
+
+    def _aligned(self, name: str, layout: Layout) -> NDArray[Any]:
+        try:
+            return aligned(self.layout.positions[name], self.layout.axes(name), layout.axes(name))
+        except ValueError as error:
+            raise ValueError(f"the draws of {name!r}: {error}") from error
 
     def to_datatree(self) -> xr.DataTree:
         variables = {}
@@ -61,11 +87,21 @@ class Trace:
             dim: list(self.layout.coords.get(str(dim), range(size)))
             for dim, size in posterior.sizes.items()
         }
-        groups = {"posterior": posterior.assign_coords(coords)}
+        groups = {"posterior": without_slashes(posterior.assign_coords(coords))}
         if self.stats:
             stats = {name: (_SAMPLE_DIMS, values) for name, values in self.stats.items()}
             groups["sample_stats"] = xr.Dataset(stats, {dim: coords[dim] for dim in _SAMPLE_DIMS})
         return xr.DataTree.from_dict(groups)
+
+
+def without_slashes(posterior: xr.Dataset) -> xr.Dataset:
+    """In a DataTree a slash parts groups, so names take a lookalike, which `as_trace` undoes."""
+    names = map(str, {*posterior.variables, *posterior.dims})
+    swaps = {name: name.replace("/", "\N{DIVISION SLASH}") for name in names if "/" in name}
+    originals = json.dumps({new: old for old, new in sorted(swaps.items())})
+    return (
+        posterior.rename(swaps).assign_attrs({_ORIGINAL_NAMES: originals}) if swaps else posterior
+    )
 
 
 def as_trace(draws: object) -> Trace:
@@ -82,13 +118,7 @@ def as_trace(draws: object) -> Trace:
     if isinstance(draws, xr.Dataset):
         return _from_dataset(draws, xr.Dataset())
     if isinstance(draws, Mapping):
-        arrays = {
-            str(name): _ordered(name, values.variable)
-            if isinstance(values, xr.DataArray)
-            else values
-            for name, values in draws.items()
-        }
-        return _from_arrays(arrays, {}, {}, {})
+        return _from_mapping(draws)
     raise ValueError(
         "draws must be a DataTree, a Dataset or {name: array[chain, draw, ...]}; "
         f"got {type(draws).__name__}"
@@ -101,18 +131,49 @@ def _ordered(name: object, values: Any) -> Any:
     return values.transpose(*_SAMPLE_DIMS, ...)
 
 
+def _from_mapping(draws: Mapping[Any, Any]) -> Trace:
+    labelled = {str(k): v for k, v in draws.items() if isinstance(v, xr.DataArray)}
+    coords: dict[str, list[Any]] = {}
+    dims: dict[str, list[str]] = {}
+    arrays = {str(name): values for name, values in draws.items()}
+    for name, values in labelled.items():
+        arrays[name], dims[name] = _ordered(name, values.variable), []
+        for dim in arrays[name].dims[2:]:
+            labels = list(values.get_index(dim))
+            # Separate arrays may label one dim in different ways, and each keeps its own.
+            own = str(dim) if coords.get(str(dim), labels) == labels else f"{name}_{dim}"
+            coords[own] = labels
+            dims[name].append(own)
+    return _from_arrays(arrays, dims, coords, {})
+
+
 def _from_dataset(posterior: xr.Dataset, stats: xr.Dataset) -> Trace:
+    originals = json.loads(posterior.attrs.get(_ORIGINAL_NAMES, "{}"))
+    held = {*posterior.variables, *posterior.dims}
+    posterior = posterior.rename({new: old for new, old in originals.items() if new in held})
     # Bare variables: making a DataArray of each takes time that grows with their number.
     arrays = {str(name): _ordered(name, posterior.variables[name]) for name in posterior.data_vars}
     dims = {name: [str(dim) for dim in values.dims[2:]] for name, values in arrays.items()}
     coords = {str(dim): list(i) for dim, i in posterior.indexes.items() if dim not in _SAMPLE_DIMS}
     known = {
-        name: _ordered(name, stats.variables[spelling]).values
+        name: _of_all_steps(name, _ordered(name, stats.variables[spelling]).values)
         for name, spellings in _STATISTICS.items()
         for spelling in spellings
         if spelling in stats
     }
     return _from_arrays(arrays, dims, coords, known)
+
+
+def _of_all_steps(name: str, values: NDArray[Any]) -> NDArray[Any]:
+    """A compound sampler has a statistic for each step: any step's fault, and the worst energy."""
+    if values.ndim == 2:
+        return values
+    steps = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
+    if name != "energy":
+        return steps.any(axis=0)
+    with np.errstate(all="ignore"):
+        bfmi = [np.min(array_stats.bfmi(energy)) for energy in steps]
+    return steps[np.argmin(np.nan_to_num(bfmi, nan=np.inf))]
 
 
 def _from_arrays(
@@ -121,7 +182,7 @@ def _from_arrays(
     coords: Mapping[str, list[Any]],
     stats: Mapping[str, NDArray[Any]],
 ) -> Trace:
-    arrays = {name: np.asarray(values, dtype=float) for name, values in given.items()}
+    arrays = {name: np.asarray(values) for name, values in given.items()}
     if not arrays:
         raise ValueError("the draws hold no variable")
     size = next(iter(arrays.values())).shape[:2]
@@ -133,4 +194,6 @@ def _from_arrays(
             )
     layout = Layout({name: values.shape[2:] for name, values in arrays.items()}, dims, coords)
     flat = [np.moveaxis(values.reshape(*size, -1), 2, 0) for values in arrays.values()]
-    return Trace(layout, np.ascontiguousarray(np.concatenate(flat)), stats)
+    joined = np.empty((sum(map(len, flat)), *size))
+    integers = frozenset(name for name, values in arrays.items() if values.dtype.kind in "biu")
+    return Trace(layout, np.concatenate(flat, out=joined, casting="unsafe"), stats, integers)

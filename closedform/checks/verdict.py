@@ -1,201 +1,155 @@
-"""From claims and final draws to a verdict."""
+"""From evidence to a verdict."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from closedform.checks.claims import Claim
-from closedform.checks.density import CLAIM_DRAWS, check_density, covers_model, model_density
-from closedform.checks.dependence import check_dependence, count_cross_moments
-from closedform.checks.health import Health
-from closedform.checks.laws import is_scipy
-from closedform.checks.layout import Floats
-from closedform.checks.limits import require_rate
-from closedform.checks.marginals import from_sample, runs
+from closedform.checks.comparison import Comparison
+from closedform.checks.evidence import Evidence, Examiner
 from closedform.checks.mistakes.causes import find_causes
-from closedform.checks.mixing import FEWEST_DRAWS
-from closedform.checks.montecarlo import SCORE_STATISTICS, Standard, check_marginals
-from closedform.checks.reference import contradicts_itself, draw_reference, reference_size
-from closedform.checks.resolution import Resolution, resolution
-from closedform.checks.target import Target
-from closedform.checks.trace import Trace
-from closedform.result import QUANTILE_LEVELS, Check, DensityCheck, Result, Verdict
+from closedform.checks.resolution import Resolution
+from closedform.checks.sampling import MAX_VALUES, Drawn
+from closedform.result import Check, DensityCheck, Result, Verdict
 
-_SHARE_FOR_DEPENDENCE = 0.25
+COARSEST = 0.2
+"""The resolution that `compare` asks for, and that `verify` does with a reference's own error."""
+
+_MOST_DERIVED = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Claims, and what they are held to. `required` is a resolution that the draws must reach."""
+class Look:
+    """One look at the claims, with these draws, at a false-alarm `rate`.
 
-    claims: Sequence[Claim]
-    false_alarm: float
-    tolerance: float
-    required: float = np.inf
+    `sampler` made the draws here; it is None if they are the user's.
+    """
 
-    def __post_init__(self) -> None:
-        require_rate(self.false_alarm)
-        if not 0 <= self.tolerance < np.inf:
-            raise ValueError(f"tolerance must be finite and not negative; got {self.tolerance!r}")
-        if not self.required > 0:
-            raise ValueError(f"resolution must be positive; got {self.required!r}")
+    examiner: Examiner
+    drawn: Drawn
+    rate: float
+    power: float
+    sampler: str | None
+
+    @cached_property
+    def resolution(self) -> Resolution:
+        trace, health = self.drawn.trace, self.drawn.health
+        return self.examiner.trial.resolution(trace, health, self.rate, self.power)
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        return self.examiner.gather(self.drawn)
+
+    @cached_property
+    def density(self) -> DensityCheck | None:
+        made = [each.density for each in self.evidence if each.density]
+        return min(made, key=lambda found: found.holds, default=None)
 
     @property
-    def positions(self) -> np.ndarray:
-        return np.concatenate([claim.positions for claim in self.claims])
+    def refuted(self) -> bool:
+        """By the density check, which under a tolerance only informs."""
+        return bool(self.density and not self.density.holds and not self.examiner.trial.tolerance)
 
-    def standards(self) -> tuple[Standard, Standard]:
-        """The budget shared out by Bonferroni's rule: for an element alone, and for a pair."""
-        alone = sum(map(_count_alone, self.claims))
-        crossed = sum(count_cross_moments(len(c.positions)) for c in self.claims if c.law.joint)
-        share = _SHARE_FOR_DEPENDENCE if crossed else 0.0
-        return (
-            Standard(self.false_alarm * (1 - share) / alone, self.tolerance),
-            Standard(self.false_alarm * share / max(crossed, 1), self.tolerance),
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        copies = self.drawn.health.copies
+        return tuple(c for e in self.evidence for c in _listed(e.comparisons, self.rate, copies))
+
+    @property
+    def alarms(self) -> tuple[Check, ...]:
+        return tuple(check for check in self.checks if check.failed and self.drawn.health.trusted)
+
+    def is_gross(self, rate: float) -> bool:
+        """Whether a comparison that may end a run early fails even at this `rate`."""
+        early = (c for each in self.evidence for c in each.comparisons if c.early)
+        return bool(self.alarms) and any(comparison.check(rate).failed for comparison in early)
+
+    @property
+    def sampler_at_fault(self) -> bool:
+        """Our own draws contradict a claim that the density check has shown to be right."""
+        proven = (e for e in self.evidence if e.density and e.density.holds and self.sampler)
+        return any(c.check(self.rate).failed for each in proven for c in each.comparisons)
+
+    def result(self, seed: int, reached: Resolution | None = None) -> Result:
+        """`reached` is the resolution to state, if it is not that of these draws."""
+        trial, reached = self.examiner.trial, reached or self.resolution
+        doubts = [doubt for each in self.evidence for doubt in each.doubts]
+        doubts += self._doubts(reached) if self.drawn.health.trusted else ()
+        # The density check sees any error of scale, however little it changes the draws.
+        sd = (
+            min(reached.sd, reached.overall) if self.density and not trial.tolerance else reached.sd
         )
+        result = Result(
+            verdict=self._verdict(bool(doubts)),
+            resolution=reached.mean + trial.tolerance,
+            sd_resolution=sd + trial.tolerance if sd else np.nan,
+            cdf_resolution=reached.cdf if reached.cdf and not trial.tolerance else np.nan,
+            checks=self.checks,
+            density=self.density,
+            health=self.drawn.health,
+            seed=seed,
+            false_alarm=trial.false_alarm,
+            tolerance=trial.tolerance,
+            quantiles={k: v for each in self.evidence for k, v in each.quantiles.items()},
+            doubts=tuple(doubts),
+            trace=self.drawn.trace,
+            sampler=self.sampler,
+        )
+        examiner = self.examiner
+        causes = find_causes(result, trial.claims, examiner.target, examiner.rng)
+        return replace(result, causes=causes)
 
-    def resolution(self, trace: Trace, health: Health) -> Resolution:
-        return resolution(self.claims, trace, health, self.standards()[0].false_alarm)
+    def _verdict(self, doubted: bool) -> Verdict:
+        if self.refuted or (self.alarms and not self.sampler_at_fault):
+            return "disagrees"
+        deciding = [check.z + check.limit for check in self.checks if check.limit is not None]
+        sound = self.drawn.health.trusted and deciding and np.isfinite(deciding).all()
+        return "agrees" if sound and not doubted else "inconclusive"
 
-    def shortfall(self, trace: Trace, health: Health) -> float:
-        """The draws needed to reach the required resolution, over those in `trace`."""
-        reached = self.resolution(trace, health)
-        # Limits tighten as draws grow, so the square law would overshoot from a short run.
-        return float(max(reached.mean, reached.sd) / self.required) ** 1.6
-
-
-def _count_alone(claim: Claim) -> int:
-    marginals = claim.law.marginals
-    if marginals and marginals[0].cdf is None:
-        return int(np.isfinite([marginals[0].mean, marginals[0].sd]).sum())
-    return len(SCORE_STATISTICS) * len(claim.positions)
-
-
-@dataclass
-class _Evidence:
-    checks: list[Check] = field(default_factory=list)
-    quantiles: dict[str, Floats] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)
-    densities: list[DensityCheck] = field(default_factory=list)
-
-
-def decide(
-    trial: Trial,
-    trace: Trace,
-    health: Health,
-    target: Target | None,
-    seed: int,
-    rng: np.random.Generator,
-) -> Result:
-    """Test once, on the final draws."""
-    evidence = _Evidence()
-    for claim in trial.claims:
-        draws = trace.values[claim.positions]
-        points = draws.reshape(len(draws), -1).T
-        reference = None
-        if health.trusted and claim.law.logpdf and not is_scipy(claim.law.source):
-            claim.law.logpdf(points[:: len(points) // 7], strict=True)
-        if _measurable(draws):
-            reference = _monte_carlo(claim, draws, trial, evidence, rng)
-        if target and covers_model(claim, target):
-            if reference is None and claim.law.rvs:
-                reference = claim.law.rvs(CLAIM_DRAWS, rng)
-            model = model_density(claim, target)
-            if density := check_density(claim, model, points, reference, health.trusted, rng):
-                evidence.densities.append(density)
-        elif contradicts_itself(claim.law, len(draws), rng):
-            evidence.doubts.append(
-                f"The logpdf of `{claim.name}` is not the law of its own rvs or ppf. Mend the one "
-                "that is wrong, or leave the rest out and claim the logpdf alone."
+    def _doubts(self, reached: Resolution) -> Iterator[str]:
+        required = self.examiner.trial.required
+        if self.sampler_at_fault:
+            yield (
+                "The claimed density is the model's, and yet the draws do not follow the claim. "
+                "Either NUTS has failed here, or the claim's cdf or rvs is not that of its logpdf."
             )
-    density = min(evidence.densities, key=lambda found: found.holds, default=None)
-    reached = trial.resolution(trace, health)
-    if health.trusted:
-        evidence.doubts.extend(_doubts(reached, trial.required))
-    result = Result(
-        verdict=_verdict(evidence, health, None if trial.tolerance else density),
-        resolution=reached.mean + trial.tolerance,
-        sd_resolution=reached.sd + trial.tolerance if reached.sd else np.nan,
-        checks=tuple(evidence.checks),
-        density=density,
-        health=health,
-        seed=seed,
-        false_alarm=trial.false_alarm,
-        tolerance=trial.tolerance,
-        quantiles=evidence.quantiles,
-        reference_error=_reference_error(trial.claims, trace),
-        doubts=tuple(evidence.doubts),
-        trace=trace,
-    )
-    return replace(result, causes=find_causes(result, trial.claims, target, rng))
-
-
-def _verdict(evidence: _Evidence, health: Health, density: DensityCheck | None) -> Verdict:
-    if density and not density.holds:
-        return "disagrees"
-    if not health.trusted:
-        return "inconclusive"
-    if any(check.failed for check in evidence.checks):
-        return "disagrees"
-    sound = all(np.isfinite(c.z + c.limit) for c in evidence.checks if c.limit is not None)
-    return "agrees" if sound and evidence.checks and not evidence.doubts else "inconclusive"
-
-
-def _reference_error(claims: Sequence[Claim], trace: Trace) -> float:
-    with np.errstate(all="ignore"):
-        errors = [
-            np.max(part.mean_se / trace.values[claim.positions].std(axis=(1, 2)))
-            for claim in claims
-            for part in claim.law.marginals or ()
-            if part.mean_se.any()
-        ]
-    return float(max(errors, default=0.0))
-
-
-def _measurable(draws: Floats) -> bool:
-    enough = draws.shape[2] >= FEWEST_DRAWS and np.isfinite(draws).all()
-    return bool(enough and np.ptp(draws, axis=(1, 2)).all())
-
-
-def _monte_carlo(
-    claim: Claim, draws: Floats, trial: Trial, evidence: _Evidence, rng: np.random.Generator
-) -> Floats | None:
-    """Add one claim's checks to the evidence. Returns the draws of the claim, if it took any."""
-    law, size = claim.law, len(draws)
-    points, reference = draws.reshape(size, -1).T, None
-    if wanted := int(reference_size(law, size)):
-        reference = draw_reference(law, points, wanted, rng)
-        if reference is None or not np.isfinite(reference).all():
-            evidence.doubts.append(
-                f"The claimed law of `{claim.name}` could not be sampled from its logpdf. "
-                "Check that it is finite at the draws and integrable, or give it an rvs."
+        elif self.refuted or self.alarms:
+            return
+        elif reached.own == np.inf:
+            yield (
+                "The tails are too heavy for the error of a claimed moment to be estimated. Claim "
+                "a distribution, the mean alone, or the moments of a tamer quantity such as a log."
             )
-            return None
-    alone, crossed = trial.standards()
-    parts = list(runs(law.marginals or [from_sample(reference)]))  # type: ignore[arg-type]
-    for run, marginals in parts:
-        evidence.checks.extend(check_marginals(claim.labels[run], draws[run], marginals, alone))
-        if marginals.quantiles:
-            curves = marginals.quantiles(QUANTILE_LEVELS).T
-            evidence.quantiles.update(zip(claim.labels[run], curves, strict=True))
-    if law.joint and size > 1:
-        scores = np.vstack([m.scores(points[:, run]).T for run, m in parts]).reshape(draws.shape)
-        evidence.checks.extend(
-            check_dependence(claim.labels, scores, law.correlation, reference, crossed)
-        )
-    return reference
+        elif reached.own > required:
+            yield f"The draws resolve {reached.own:.3g} sd, not {required:g}. {self._way_on}"
+        elif reached.overall > max(required, COARSEST if self.sampler else 0):
+            yield (
+                f"With the reference's own error, the resolution is only {reached.overall:.2g} sd. "
+                "Give a more precise reference, or ask for a coarser resolution."
+            )
+
+    @property
+    def _way_on(self) -> str:
+        if not self.sampler:
+            return "Take more of them, or ask for a coarser resolution."
+        if self.drawn.trace.values.size > 0.98 * MAX_VALUES:
+            return (
+                f"A run holds at most {MAX_VALUES:,} values, so check a smaller model, or ask for "
+                "a coarser resolution."
+            )
+        return "Raise max_draws, or ask for a coarser resolution."
 
 
-def _doubts(reached: Resolution, required: float) -> Iterator[str]:
-    worst = max(reached.mean, reached.sd)
-    if worst == np.inf:
-        yield (
-            "The tails are too heavy for the error of a claimed moment to be estimated. Claim a "
-            "distribution, the mean alone, or the moments of a tamer quantity such as a log."
-        )
-    elif worst > required:
-        yield (
-            f"The limit on the draws came first: they resolve {worst:.2g} sd, not {required:g}. "
-            "Raise max_draws, or ask for a coarser resolution."
-        )
+def _listed(comparisons: Sequence[Comparison], rate: float, copies: float) -> list[Check]:
+    """A fault that shows in the elements themselves is only echoed by what is derived from them."""
+    checks = [(each.role, each.check(rate, copies)) for each in comparisons]
+    plain = [
+        check for role, check in checks if role == "main" or (role == "spare" and check.failed)
+    ]
+    if any(check.failed for check in plain):
+        return plain
+    derived = [check for role, check in checks if role == "derived"]
+    failed = sorted((check for check in derived if check.failed), key=lambda c: -c.severity)
+    worst = list(dict.fromkeys(check.quantity for check in failed))[:_MOST_DERIVED]
+    return plain + [check for check in derived if check.quantity in worst]

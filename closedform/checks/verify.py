@@ -7,31 +7,36 @@ from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
-import pymc as pm
+from pymc.model.core import BaseModel
 
 from closedform.checks.claims import claimed_variables, resolve
-from closedform.checks.health import examine
+from closedform.checks.evidence import Examiner
+from closedform.checks.health import Roles, examine
 from closedform.checks.limits import FALSE_ALARM
-from closedform.checks.sampling import Sampling, sample
+from closedform.checks.sampling import Chains, Drawn, Sampling
+from closedform.checks.sequential import run_test
 from closedform.checks.target import prepare, variable_names
 from closedform.checks.trace import as_trace
-from closedform.checks.verdict import Trial, decide
+from closedform.checks.trial import Trial
+from closedform.checks.verdict import COARSEST, Look
 from closedform.hooks import hooks
 from closedform.pair import Claims, Pair
 from closedform.provenance import resolve_seed
 from closedform.result import Diagnosis, PairResult, Result
 
 RESOLUTION = 0.05
+SEQUENTIAL_FALSE_ALARM = 1e-6
+_POWER = 0.95
 
 
 @overload
 def verify(model: Pair, *, seed: int | None = None, **options: Any) -> PairResult: ...
 @overload
 def verify(
-    model: pm.Model, exact: Claims, *, seed: int | None = None, **options: Any
+    model: BaseModel, exact: Claims, *, seed: int | None = None, **options: Any
 ) -> Result: ...
 def verify(
-    model: pm.Model | Pair, exact: Claims | None = None, *, seed: int | None = None, **options: Any
+    model: BaseModel | Pair, exact: Claims | None = None, *, seed: int | None = None, **options: Any
 ) -> Result | PairResult:
     """Sample `model` by NUTS and say whether `exact` is its posterior, or run a pair's cases.
 
@@ -39,12 +44,13 @@ def verify(
 
     Options
     -------
-    false_alarm : 1e-4
+    false_alarm : 1e-6
         The chance that a right claim "disagrees", shared over all comparisons.
     tolerance : 0
         For an approximation: how far off it may be, in posterior sd.
     resolution : 0.05
-        Sample until a shift of this many sd, and this relative error in an sd, would be caught.
+        Sample until a shift of this many sd, this relative error in an sd, and 0.7 times it
+        anywhere in a cdf would be caught.
     sampler, chains, draws, tune, target_accept, initvals, max_draws
         See `closedform.checks.sampling.Sampling`.
     """
@@ -70,12 +76,12 @@ def verify_case(pair: Pair, case: str, seed: int, options: Mapping[str, Any]) ->
 
 
 def _verify(
-    model: pm.Model,
+    model: BaseModel,
     exact: object,
     seed: int,
     stream: np.random.SeedSequence,
     *,
-    false_alarm: float = FALSE_ALARM,
+    false_alarm: float = SEQUENTIAL_FALSE_ALARM,
     tolerance: float = 0.0,
     resolution: float = RESOLUTION,
     **sampling: Any,
@@ -83,26 +89,27 @@ def _verify(
     options = Sampling.of(sampling)
     recorded = claimed_variables(exact, variable_names(model))
     target = prepare(model, recorded, options.initvals)
-    for_sampler, for_checks = stream.spawn(2)
-    rng = np.random.default_rng(for_checks)
-    trial = Trial(resolve(exact, target.layout, rng), false_alarm, tolerance, resolution)
-    trace, health = sample(target, options, for_sampler, trial.positions, trial.shortfall)
-    return replace(decide(trial, trace, health, target, seed, rng), sampler=options.sampler)
+    for_claims, for_test = stream.spawn(2)
+    claims = resolve(exact, target.layout, np.random.default_rng(for_claims))
+    trial = Trial(claims, false_alarm, tolerance, resolution, target.free)
+    return run_test(trial, target, options, seed, for_test)
 
 
 def compare(
     draws: object,
     exact: Claims,
     *,
-    model: pm.Model | None = None,
+    model: BaseModel | None = None,
     seed: int = 0,
     false_alarm: float = FALSE_ALARM,
     tolerance: float = 0.0,
+    resolution: float = COARSEST,
 ) -> Result:
-    """Say whether draws made anywhere follow `exact`, at whatever resolution they allow.
+    """Say whether draws made anywhere follow `exact`.
 
     `draws` is a DataTree, a Dataset or `{name: array[chain, draw, ...]}`. Given the `model`, the
     density check is made too. `seed` is for any draws that have to be taken from a claim.
+    Draws too few to show an error of `resolution` sd are inconclusive, unless they disagree.
     """
     trace, target = as_trace(draws), None
     seed = resolve_seed(seed)
@@ -111,12 +118,14 @@ def compare(
     if model is not None:
         target = prepare(model, claimed_variables(exact, variable_names(model)))
         trace = trace.restricted_to(target.layout)
-    trial = Trial(resolve(exact, trace.layout, rng), false_alarm, tolerance)
-    return decide(trial, trace, examine(trace, trial.positions), target, seed, rng)
+    trial = Trial(resolve(exact, trace.layout, rng), false_alarm, tolerance, resolution)
+    free = None if model is None else [rv.name for rv in model.free_RVs]
+    drawn = Drawn(trace, examine(trace, Roles(trial.positions, free, trial.discrete)))
+    return Look(Examiner(trial, target, rng), drawn, false_alarm, _POWER, None).result(seed)
 
 
 def assert_agrees(
-    model: pm.Model | Pair, exact: Claims | None = None, *, seed: int | None = None, **options: Any
+    model: BaseModel | Pair, exact: Claims | None = None, *, seed: int | None = None, **options: Any
 ) -> Result | PairResult:
     """`verify`, raising an AssertionError unless every verdict is the expected one."""
     __tracebackhide__ = True
@@ -132,11 +141,11 @@ def assert_agrees(
 
 def diagnose(model_or_draws: object, *, seed: int | None = None, **sampling: Any) -> Diagnosis:
     """Say whether draws can be trusted. A model is sampled first, with the cures of `verify`."""
-    if not isinstance(model_or_draws, pm.Model):
+    if not isinstance(model_or_draws, BaseModel):
         if sampling:
             raise ValueError(f"draws are not sampled again, so {', '.join(sampling)} cannot apply")
         return Diagnosis.of(model_or_draws)
     options, seed = Sampling.of(sampling), resolve_seed(seed)
     target = prepare(model_or_draws, variable_names(model_or_draws), options.initvals)
-    trace, health = sample(target, options, np.random.SeedSequence(seed))
-    return Diagnosis(health, trace.to_datatree(), seed)
+    drawn = Chains(target, options, np.random.SeedSequence(seed)).draw()
+    return Diagnosis(drawn.health, drawn.trace.to_datatree(), seed)

@@ -1,12 +1,18 @@
 """The diagnostics in plain words, each with its remedy."""
 
 from closedform.checks.funnel import Funnel
-from closedform.checks.health import Diagnostic, Health
+from closedform.checks.health import MOST_NAMED, Diagnostic, Health
 from closedform.reporting.page import Badge, Cell, Finding, Number, Table, Tone
 
 _FAILURES = {
     "non-finite draws": "`{name}` is NaN or infinite in {value:,.0f} of the {draws:,} draws.",
     "stuck chains": "`{name}` never moves in {value:,.0f} of the chains.",
+    "constant elements": "{value:,.0f} of the elements never moved: `{name}`{more}.",
+    "copied draws": "The draws of `{name}` are copies: each value comes up {value:,.1f} times.",
+    "chains in lockstep": "Two chains of `{name}` move together: their steps have a correlation "
+    "of {value:.2f}.",
+    "missed mass": "The model has another mode near `{name}`, with roughly {value:.1g} of the "
+    "mass, which the chains do not visit.",
     "R-hat": "The chains disagree about `{name}`: its R-hat is {value:.3f}, over {limit:g}.",
     "bulk ESS": "The centre of `{name}` rests on too few effective draws: its bulk ESS is "
     "{value:,.0f}, under {limit:g}.",
@@ -19,7 +25,9 @@ _FAILURES = {
     "draws at the depth limit": "{value:,.0f} of the {draws:,} draws hit the limit on tree depth.",
 }
 _OF_THE_SAMPLER = ("divergences", "E-BFMI", "draws at the depth limit")
-_FORMATS = {"R-hat": ".3f", "E-BFMI": ".2f"}
+_FORMATS = {"R-hat": ".3f", "missed mass": ".1g"} | dict.fromkeys(
+    ("E-BFMI", "copied draws", "chains in lockstep"), ".2f"
+)
 
 
 def health_findings(health: Health, funnel: Funnel | None) -> list[Finding]:
@@ -37,7 +45,7 @@ def diagnostics_table(health: Health) -> Table:
             Badge(d.status, _tone(d)),
             None if d.value is None else Number(format(d.value, _FORMATS.get(d.label, ",.0f"))),
             f"{d.bound} {d.limit:g}",
-            d.quantity if d.value else "",
+            d.quantity.replace("`, `", ", ") if d.value else "",
         ]
         for d in health.diagnostics
     ]
@@ -61,6 +69,7 @@ def finding(diagnostic: Diagnostic, health: Health) -> Finding:
         name=diagnostic.quantity,
         value=diagnostic.value,
         limit=diagnostic.limit,
+        more=" and others" if diagnostic.value > MOST_NAMED else "",
         draws=health.chains * health.length,
     )
     return Finding(_tone(diagnostic), text, diagnostic.advice)

@@ -54,11 +54,12 @@ def as_text(outcomes: Sequence[Result | Broken], seed: int) -> str:
 def as_record(outcome: Result | Broken) -> dict[str, Any]:
     if isinstance(outcome, Broken):
         return asdict(outcome) | {"verdict": "inconclusive", "resolution": None, "checks": []}
-    plain = ("name", "verdict", "expected", "resolution", "sd_resolution", "false_alarm")
-    density = outcome.density
-    return {name: getattr(outcome, name) for name in (*plain, "tolerance", "doubts", "causes")} | {
+    plain = ("name", "verdict", "expected", "resolution", "sd_resolution", "cdf_resolution")
+    terms, density = ("false_alarm", "tolerance", "doubts", "causes"), outcome.density
+    return {name: getattr(outcome, name) for name in (*plain, *terms)} | {
         "draws": outcome.health.chains * outcome.health.length,
         "diagnostics": [asdict(d) | {"status": d.status} for d in outcome.health.diagnostics],
         "density": density and {"holds": density.holds, "constant": density.constant},
         "checks": [vars(check) for check in outcome.checks],
+        "first_alarms": [vars(check) for check in outcome.first_alarms],
     }

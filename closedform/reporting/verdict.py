@@ -3,6 +3,7 @@
 import html
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -65,10 +66,15 @@ def headline(result: Result) -> str:
         within = (
             f"within {result.tolerance:g} sd" if result.tolerance else "within Monte Carlo error"
         )
-        sd = "" if math.isnan(result.sd_resolution) else f" or {result.sd_resolution:.1%} in an sd"
+        errors = [f"{result.resolution:.2g} sd in a mean"]
+        if not math.isnan(result.sd_resolution):
+            errors.append(f"{result.sd_resolution:.1%} in an sd")
+        if not math.isnan(result.cdf_resolution):
+            errors.append(f"{result.cdf_resolution:.2g} in a cdf")
+        error = " or ".join(filter(None, [", ".join(errors[:-1]), errors[-1]]))
         aside = f", but for the reference's own error of {result.reference_error:.2g} sd"
         return (
-            f"Agrees {within}. An error of {result.resolution:.2g} sd in a mean{sd} "
+            f"Agrees {within}. An error of {error} "
             f"would be caught 95 times in 100{aside if result.reference_error else ''}."
         )
     worst = worst_check(result)
@@ -83,6 +89,8 @@ def headline(result: Result) -> str:
 def explanation(result: Result) -> list[str]:
     """What follows the numbers, a sentence or two on each point."""
     lines = list(_sampler(result))
+    if result.first_alarms:
+        lines.append(_second_stage(result))
     if result.density:
         lines.append(_density(result, result.density))
     lines.extend([*result.doubts, *result.causes] if result.verdict != "agrees" else [])
@@ -97,12 +105,12 @@ def explanation(result: Result) -> list[str]:
 
 def worst_check(result: Result) -> Check | None:
     deciding = [check for check in result.checks if check.limit]
-    return max(deciding, key=_severity, default=None)
+    return max(deciding, key=attrgetter("severity"), default=None)
 
 
 def shown_checks(result: Result) -> list[Check]:
     """All checks of the quantities that came nearest to their limits, or went farthest past."""
-    ranked = sorted(result.checks, key=_severity, reverse=True)
+    ranked = sorted(result.checks, key=attrgetter("severity"), reverse=True)
     alone = [check.quantity for check in ranked if "cross-moment" not in check.statistic]
     quantities = list(dict.fromkeys(alone))[:_MOST_QUANTITIES]
     crossed = [c for c in ranked if "cross-moment" in c.statistic and c.failed][:3]
@@ -123,10 +131,6 @@ def in_words(diagnostics: Iterable[Diagnostic], health: Health) -> Iterator[str]
     for diagnostic in diagnostics:
         found = finding(diagnostic, health)
         yield f"{found.text} {found.remedy}".rstrip()
-
-
-def _severity(check: Check) -> float:
-    return abs(check.z) / check.limit if check.limit else -1.0
 
 
 def _case(result: Result) -> str:
@@ -151,15 +155,23 @@ def _gap(result: Result, quantity: str) -> str:
     if any("cross-moment" in statistic for statistic in own):
         return "The draws depend on each other in another way."
     mean, sd = own.get("mean"), own.get("sd")
+    moved = mean is not None and abs(mean.z) > 3
+    worst = max(own.values(), key=attrgetter("severity"))
+    if worst.statistic.startswith("share") and not any(
+        check.failed for check in own.values() if check.statistic.startswith("mean")
+    ):
+        return f"The draws' {worst.statistic} is {cells(worst)[2]}, not {cells(worst)[1]}."
     if mean and sd:
         shift, ratio = (mean.sampled - mean.exact) / sd.exact, sd.sampled / sd.exact
-        if abs(shift) >= abs(math.log(ratio)) and abs(mean.z) > 3:
+        if abs(shift) >= abs(math.log(ratio)) and moved:
             return f"The draws lie {abs(shift):.2g} sd {'above' if shift > 0 else 'below'} it."
         if abs(sd.z) > 3:
             return f"The draws are {ratio:.3g} times as wide."
         return "The draws have another shape."
-    if mean:
+    if mean and moved:
         return f"The mean of the draws is {cells(mean)[2]}, not {cells(mean)[1]}."
+    if (square := own.get("mean squared score")) is worst and abs(own["mean score"].z) < 3:
+        return f"The draws are {'wider' if square.z > 0 else 'narrower'}."
     return "The draws fall elsewhere."
 
 
@@ -169,6 +181,18 @@ def _sampler(result: Result) -> Iterator[str]:
         return
     futile = ", so more draws will not help" if result.verdict == "disagrees" else ""
     yield f"The sampler is healthy ({_vitals(result.health)}){futile}."
+    # A stuck element is among the problems, and one that is merely constant is named here.
+    constant = (d for d in result.health.diagnostics if d.label == "constant elements" and d.value)
+    yield from (finding(diagnostic, result.health).text for diagnostic in constant)
+
+
+def _second_stage(result: Result) -> str:
+    first = max(result.first_alarms, key=attrgetter("severity"))
+    alarm = f"A first set of draws raised an alarm on `{first.quantity}` (z {first.z:.1f})"
+    if not result.health.trusted:
+        return f"{alarm}, and these were taken afresh to test it."
+    confirmed = any(check.failed for check in result.checks)
+    return f"{alarm}, which these fresh ones {'confirm' if confirmed else 'do not confirm'}."
 
 
 def _vitals(health: Health) -> str:
@@ -189,8 +213,6 @@ def _density(result: Result, density: DensityCheck) -> str:
         return f"The claim has mass where the model has none: check the support.{aside}"
     if np.any(off == np.inf):
         return f"The model has mass where the claim has none: check the support.{aside}"
-    if np.abs(off).max() < 1e-3 and not result.tolerance:
-        aside = " So little can come of single precision in the formula: if so, set a tolerance."
     return f"The log densities differ by up to {np.abs(off).max():.2g}, beyond a constant.{aside}"
 
 

@@ -114,6 +114,7 @@ def _coarsest(results: Sequence[Result]) -> Result:
         results[0],
         resolution=max(result.resolution for result in results),
         sd_resolution=float(np.max([result.sd_resolution for result in results])),
+        cdf_resolution=float(np.max([result.cdf_resolution for result in results])),
         tolerance=max(result.tolerance for result in results),
     )
 
@@ -189,7 +190,7 @@ def _checks(result: Result) -> list[Block]:
     caption = "The quantities nearest to their limits. A row without a limit only informs."
     blocks: list[Block] = [_checks_table(shown, caption)]
     if rest := [check for check in result.checks if check not in shown]:
-        rest.sort(key=lambda check: -abs(check.z) / check.limit if check.limit else 1)
+        rest.sort(key=lambda check: -check.severity)
         caption = f"Nearest to their limits first: {len(rest[:_MOST_CHECKS])} of {len(rest):,}."
         blocks.append(
             Section("Other comparisons", [_checks_table(rest[:_MOST_CHECKS], caption)], folded=True)

@@ -4,7 +4,6 @@ import math
 from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 import xarray as xr
 from arviz_stats.base import array_stats
@@ -135,8 +134,15 @@ def test_moments_of_a_law_that_has_none_do_not_agree(rng):
 
 def test_a_reference_s_own_error_is_allowed_for(rng):
     draws = rng.normal(size=SIZE)
-    assert verdict(draws, cf.Moments(0.1, 1.05)) == "disagrees"
-    assert verdict(draws, cf.Moments(0.1, 1.05, mean_se=0.1)) == "agrees"
+    assert verdict(draws, cf.Moments(0.06)) == "disagrees"
+    result = cf.compare({"x": draws}, {"x": cf.Moments(0.06, mean_se=0.03)})
+    assert result.verdict == "agrees"
+    assert result.resolution == pytest.approx((3.89 + 1.645) * np.hypot(0.03, 0.0071), rel=0.03)
+    vague = cf.Moments(0.1, 1.05, mean_se=0.1)
+    assert verdict(draws, vague, resolution=1) == "agrees"
+    result = cf.compare({"x": draws}, {"x": vague})
+    assert result.verdict == "inconclusive"
+    assert "reference's own error" in str(result)
 
 
 @pytest.mark.parametrize("claim", [stats.norm, cf.Moments])
@@ -255,15 +261,6 @@ def test_transformed_new_style_laws(rng):
     assert verdict(np.abs(rng.normal(size=SIZE)), half) == "agrees"
 
 
-@pytest.mark.parametrize("claim", [stats.norm, cf.Moments])
-def test_labels_in_another_order_are_refused(claim, rng):
-    values = rng.normal([0, 1, 2], size=(*SIZE, 3))
-    draws = xr.Dataset({"x": (("chain", "draw", "fund"), values)}, {"fund": [*"abc"]})
-    assert cf.compare(draws, {"x": claim(pd.Series([0, 1, 2], [*"abc"]), 1)}).verdict == "agrees"
-    with pytest.raises(ValueError, match="labels in the order"):
-        cf.compare(draws, {"x": claim(pd.Series([0, 1, 2], [*"cba"]), 1)})
-
-
 def test_a_hand_written_logpdf_is_always_read(rng):
     def law(logpdf, **more):
         return SimpleNamespace(logpdf=logpdf, **more)
@@ -278,6 +275,8 @@ def test_a_hand_written_logpdf_is_always_read(rng):
         verdict(draws, law(lambda x: np.ones(2) + np.ones(3)))
 
 
-def test_a_circular_cdf_is_refused(rng):
-    with pytest.raises(ValueError, match="outside 0 to 1"):
-        verdict(rng.vonmises(2.5, 2, SIZE), stats.vonmises(2, loc=2.5))
+@pytest.mark.parametrize("window", [-np.pi, 0.0])
+def test_a_circular_claim_serves_for_any_range_of_angles(window, rng):
+    angles = (rng.vonmises(2.5, 3, SIZE) - window) % (2 * np.pi) + window
+    assert verdict(angles, stats.vonmises(3, loc=2.5)) == "agrees"
+    assert verdict(angles, stats.vonmises(3, loc=2.6)) == "disagrees"

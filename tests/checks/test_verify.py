@@ -61,12 +61,12 @@ def test_a_failure_gives_the_finding_the_numbers_the_cause_and_the_seed(seed):
         assert part in str(failure.value)
 
 
-def test_the_seed_settles_the_draws_and_the_claim_has_no_say(seed):
+def test_the_seed_settles_the_draws_and_a_wrong_claim_only_ends_them_sooner(seed):
     right, wrong, other = (
         cf.verify(poisson_model(), exact, seed=own).trace.values
         for exact, own in [(RIGHT, seed), ({"rate": stats.gamma(3)}, seed), (RIGHT, seed + 1)]
     )
-    np.testing.assert_array_equal(right, wrong)
+    np.testing.assert_array_equal(right[..., :1000], wrong)
     assert not np.isin(other, right).any()
     # Neither a chain nor a round may repeat another.
     assert np.unique(right).size == np.count_nonzero(np.diff(right.ravel())) + 1

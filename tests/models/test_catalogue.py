@@ -10,7 +10,7 @@ from planted_faults import FAULTS
 import closedform as cf
 from closedform.catalogue import find_pairs
 from closedform.checks.claims import resolve
-from closedform.checks.density import check_density, covers_model, model_density
+from closedform.checks.density import Precision, check_density, choose, covers_model, model_density
 from closedform.checks.target import prepare
 
 PAIRS = {pair.name: pair for pair in find_pairs()}
@@ -28,7 +28,10 @@ def on_one_worker(name):
 def test_pair(name, seed):
     pair = PAIRS[name]
     results = cf.assert_agrees(pair, seed=seed).results
-    assert all(result.resolution <= 0.05 and not result.sd_resolution > 0.05 for result in results)
+    for result in (result for result in results if result.verdict == "agrees"):
+        assert result.resolution <= 0.05
+        assert not result.sd_resolution > 0.05
+        assert not result.cdf_resolution > 0.035
     cases, rng = list(pair.cases.values()), np.random.default_rng(seed)
     if pair.expect == "agrees":
         chosen = rng.integers(len(cases))
@@ -59,7 +62,8 @@ def assert_wrong_twins_are_caught(pair, case, result, rng):
         step *= 1e-4 / np.max(np.abs(step) / points.std(axis=0))
         shifted = replace(claim.law, logpdf=lambda at: claim.law.logpdf(at - step))
         model = model_density(claim, target)
-        assert not check_density(replace(claim, law=shifted), model, points, None, True, rng).holds
+        wrong, precision = replace(claim, law=shifted), Precision.of(claim, target)
+        assert not check_density(wrong, model, choose(points), precision, rng).holds
 
 
 def assert_fault_is_named(fault, pair, case, result):

@@ -7,6 +7,7 @@ import numpy as np
 from closedform.checks.claims import Claim
 from closedform.checks.density import covers_model
 from closedform.checks.mistakes import from_density, from_draws
+from closedform.checks.mistakes.wording import about
 from closedform.checks.target import Target
 from closedform.result import Result
 
@@ -19,13 +20,15 @@ def find_causes(
     if result.verdict != "disagrees" or not result.health.trusted or result.trace is None:
         return ()
     failed = {check.quantity for check in result.checks if check.failed}
-    found = []
+    found: list[list[str]] = []
     for claim in claims:
-        draws = result.trace.values[claim.positions]
+        draws, sentences = result.trace.rows(claim.positions), []
         if target and result.density and covers_model(claim, target):
             if not result.density.holds:
-                points = draws.reshape(len(draws), -1).T
-                found.append(from_density.refit(claim, target, points, rng))
+                sentences = from_density.refit(claim, target, draws.reshape(len(draws), -1).T, rng)
         elif failed.intersection(claim.labels) and len(found) < _MOST_CLAIMS:
-            found.append(from_draws.refit(claim, result, draws, rng))
+            sentences = from_draws.refit(claim, result, draws, rng)
+        else:
+            continue
+        found.append(about(claim.name, sentences) if len(claims) > 1 else sentences)
     return tuple(sentence for sentences in found for sentence in sentences)

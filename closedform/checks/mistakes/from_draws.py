@@ -12,12 +12,13 @@ import numpy as np
 from scipy import stats
 
 from closedform.checks.claims import Claim
+from closedform.checks.comparison import Element, Standard
 from closedform.checks.layout import Floats
 from closedform.checks.marginals import from_distribution
 from closedform.checks.mistakes.families import Member, Parameters
 from closedform.checks.mistakes.slips import differing, slips
 from closedform.checks.mistakes.wording import number, with_slips
-from closedform.checks.montecarlo import Standard, check_marginals
+from closedform.checks.montecarlo import Scored, compare_marginals
 from closedform.result import QUANTILE_LEVELS, Check, Result
 
 # A parameter is taken to lie within this many standard errors, over however many elements.
@@ -66,7 +67,7 @@ def refit(claim: Claim, result: Result, draws: Floats, rng: np.random.Generator)
     given, right = Member(family.name, family.from_moments(*exact)), _estimate(family, means, sds)
     if only_moments:
         return with_slips("", slips(given, right))
-    if not _follows(draws, claim, family.law(**right.values), result.false_alarm, rng):
+    if not _follows(draws, claim, family.law(**right.values), result, rng):
         return [f"No {family.name} with the draws' mean and sd fits them."]
     if not differing(given, right):
         return []
@@ -105,11 +106,16 @@ def _estimate(family: _Matched, means: list[Check], sds: list[Check]) -> Member:
 
 
 def _follows(
-    draws: Floats, claim: Claim, law: Any, false_alarm: float, rng: np.random.Generator
+    draws: Floats, claim: Claim, law: Any, result: Result, rng: np.random.Generator
 ) -> bool:
     try:
         marginals = from_distribution(law, (len(draws),), rng)
     except ValueError:  # these moments are those of no member
         return False
-    checks = check_marginals(claim.labels, draws, marginals, Standard(false_alarm / len(draws)))
-    return not any(check.failed for check in checks)
+    elements = [
+        Element(label, own, result.health.slowness(label))
+        for label, own in zip(claim.labels, draws, strict=True)
+    ]
+    scored = Scored.of(claim.name, draws, marginals, 0.0)
+    comparisons = compare_marginals(elements, scored, Standard(1 / len(draws)))
+    return not any(each.check(result.false_alarm).failed for each in comparisons)

@@ -43,6 +43,11 @@ def with_slips(finding: str, slips: list[str]) -> list[str]:
     return [sentence for sentence in (finding, cause) if sentence]
 
 
+def about(name: str, sentences: list[str]) -> list[str]:
+    """Beside other claims, a cause explains the failure of its own alone."""
+    return [f"For `{name}`: {sentence[0].lower()}{sentence[1:]}" for sentence in sentences]
+
+
 def _gap(name: str, given: Member | None, right: Member) -> Floats | float:
     if given and not right.has(name, given.values[name]):
         return given.values[name] - right.values[name]

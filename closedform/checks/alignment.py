@@ -1,0 +1,83 @@
+"""Matching labelled arrays by name: the axes by their dims, and each axis by its labels."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`dim` and `labels` are None where they were never given."""
+
+    length: int
+    dim: Hashable | None = None
+    labels: Sequence[Any] | None = None
+
+    @property
+    def labelled(self) -> bool:
+        """ArviZ and pandas number an axis that has no labels, and that is no label."""
+        return self.labels is not None and list(self.labels) != list(range(self.length))
+
+    def shares_labels(self, other: "Axis") -> bool:
+        both = self.labelled and other.labelled
+        return both and not set(self.labels or ()).isdisjoint(other.labels or ())
+
+
+def axes_of(value: object) -> list[Axis] | None:
+    """Those of a DataArray, a Series or a DataFrame."""
+    if isinstance(value, xr.DataArray):
+        labels = {dim: list(index) for dim, index in value.indexes.items()}
+        return [Axis(length, dim, labels.get(dim)) for dim, length in value.sizes.items()]
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return [Axis(len(index), index.name, list(index)) for index in value.axes]
+    return None
+
+
+def aligned(values: Any, given: Sequence[Axis], wanted: Sequence[Axis]) -> np.ndarray:
+    """`values` in the order of `wanted`, with a length of 1 on the axes that they lack."""
+    array = np.asarray(values)
+    if len(given) > len(wanted):
+        return array
+    places = _places(given, wanted)
+    for axis, place in enumerate(places):
+        array = array.take(_order(given[axis], wanted[place]), axis)
+    lacking = tuple(place for place in range(len(wanted)) if place not in places)
+    return np.expand_dims(array.transpose(np.argsort(places)), lacking)
+
+
+def _places(given: Sequence[Axis], wanted: Sequence[Axis]) -> list[int]:
+    """For each given axis: the one of its name, else of its labels, else as NumPy broadcasts."""
+    places: dict[int, int] = {}
+    for fits in (_same_dim, Axis.shares_labels, lambda own, other: True):
+        for axis in reversed(range(len(given))):
+            spare = [place for place in range(len(wanted)) if place not in places.values()]
+            if fitting := [place for place in spare if fits(given[axis], wanted[place])]:
+                places.setdefault(axis, fitting[-1])
+    return [places[axis] for axis in range(len(given))]
+
+
+def _same_dim(own: Axis, other: Axis) -> bool:
+    return own.dim is not None and own.dim == other.dim
+
+
+def _order(own: Axis, other: Axis) -> Sequence[int]:
+    """Where `other`'s labels are in `own`. Axes with no label in common go by position."""
+    labels, sought = list(own.labels or ()), list(other.labels or ())
+    permuted = labels != sought and set(labels) == set(sought)
+    if labels == sought or not (permuted or own.shares_labels(other)):
+        return range(own.length)
+    # Against plain numbering, shuffled numbers are as likely to be left over from a sort.
+    meant = _same_dim(own, other) or (own.labelled and other.labelled)
+    places = {label: place for place, label in enumerate(labels)}
+    if not meant and not own.labelled:
+        return range(own.length)
+    if not meant or len(places) < len(labels) or not places.keys() >= set(sought):
+        raise ValueError(
+            f"expected the labels {sought[:9]}; got {labels[:9]}. To match by position, pass a "
+            "plain array"
+        )
+    return [places[label] for label in sought]

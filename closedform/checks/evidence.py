@@ -1,0 +1,169 @@
+"""Everything that one set of draws, and the model's density, say of each claim."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from closedform.checks.claims import Claim
+from closedform.checks.comparison import Comparison, Element
+from closedform.checks.density import (
+    CLAIM_DRAWS,
+    Precision,
+    check_density,
+    choose,
+    covers_model,
+    model_density,
+    sampled_points,
+)
+from closedform.checks.dependence import compare_dependence
+from closedform.checks.layout import Floats
+from closedform.checks.marginals import Marginals, from_sample, is_scipy, runs
+from closedform.checks.mixing import FEWEST_DRAWS
+from closedform.checks.moments import compare_moments, kind_of
+from closedform.checks.montecarlo import Scored, compare_marginals
+from closedform.checks.probing import unclaimed_mass
+from closedform.checks.reference import contradicts_itself, draw_reference
+from closedform.checks.sampling import Drawn
+from closedform.checks.target import Target
+from closedform.checks.trial import Trial
+from closedform.checks.whitening import Whitening
+from closedform.result import QUANTILE_LEVELS, DensityCheck
+
+_SHARE_FOR_PAIRS = 0.4  # of that for dependence; the rest is for the whitened coordinates
+
+
+@dataclass
+class Evidence:
+    """On one claim. `doubts` say what could not be compared."""
+
+    comparisons: list[Comparison] = field(default_factory=list)
+    quantiles: dict[str, Floats] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
+    density: DensityCheck | None = None
+
+
+class Examiner:
+    """Gathers evidence. It draws from each claim once, so an independent test needs another."""
+
+    def __init__(self, trial: Trial, target: Target | None, rng: np.random.Generator) -> None:
+        self.trial, self.target, self.rng = trial, target, rng
+        self._references: dict[Claim, Floats | None] = {}
+        self._inconsistent: dict[Claim, bool] = {}
+
+    def gather(self, drawn: Drawn) -> list[Evidence]:
+        return [self._of_claim(claim, drawn) for claim in self.trial.claims]
+
+    def _of_claim(self, claim: Claim, drawn: Drawn) -> Evidence:
+        law, draws, evidence = claim.law, drawn.trace.rows(claim.positions), Evidence()
+        points = draws.reshape(len(draws), -1).T
+        if drawn.health.trusted and law.logpdf and not is_scipy(law.source):
+            law.logpdf(points[:: len(points) // 7], strict=True)
+        covered = self.target is not None and covers_model(claim, self.target)
+        if _measurable(claim, draws, drawn.health.trusted):
+            elements = self.trial.elements(claim, drawn.trace, drawn.health)
+            self._monte_carlo(claim, elements, draws, covered, evidence)
+        elif drawn.health.trusted:
+            evidence.doubts.append(f"An element of `{claim.name}` never moved.")
+        if covered:
+            evidence.density = self._density(claim, points, drawn)
+        elif self._contradicts_itself(claim):
+            evidence.doubts.append(
+                f"The logpdf of `{claim.name}` is not the law of its own rvs or ppf. Mend the one "
+                "that is wrong, or leave the rest out and claim the logpdf alone."
+            )
+        return evidence
+
+    def _contradicts_itself(self, claim: Claim) -> bool:
+        if claim not in self._inconsistent:
+            self._inconsistent[claim] = contradicts_itself(claim.law, len(claim.labels), self.rng)
+        return self._inconsistent[claim]
+
+    def _density(self, claim: Claim, sampled: Floats, drawn: Drawn) -> DensityCheck | None:
+        """At the draws, at the claim's own, and wherever else the model was found to have mass."""
+        target, law, trusted = self.target, claim.law, drawn.health.trusted
+        assert target is not None
+        claimed = self._references.get(claim)
+        if claimed is None and law.rvs:
+            claimed = self._references[claim] = law.rvs(CLAIM_DRAWS, self.rng)
+        points = [sampled_points(claim, sampled, trusted)]
+        points += [] if claimed is None else [choose(claimed)]
+        if drawn.probes is not None:
+            points.append(drawn.probes[:, claim.positions])
+        elif trusted:
+            points.append(unclaimed_mass(claim, target, points[0], self.rng))
+        model, precision = model_density(claim, target), Precision.of(claim, target)
+        return check_density(claim, model, np.vstack(points), precision, self.rng)
+
+    def _monte_carlo(
+        self,
+        claim: Claim,
+        elements: Sequence[Element],
+        draws: Floats,
+        covered: bool,
+        evidence: Evidence,
+    ) -> None:
+        reference, stated = None, claim.law.marginals
+        if stated and stated[0].cdf is None:
+            return self._moments(elements, draws, stated[0], evidence)
+        if (
+            self.trial.reference_size(claim)
+            and (reference := self._reference(claim, draws)) is None
+        ):
+            return evidence.doubts.append(
+                f"The claimed law of `{claim.name}` could not be sampled from its logpdf. "
+                "Check that it is finite at the draws and integrable, or give it an rvs."
+            )
+        scores, standard = [], self.trial.for_an_element
+        for run, marginals in runs(stated or [from_sample(reference)]):  # type: ignore[arg-type]
+            scored = Scored.of(claim.name, draws[run], marginals, standard.tolerance)
+            evidence.comparisons += compare_marginals(elements[run], scored, standard)
+            scores.append(scored.scores)
+            if marginals.quantiles:
+                curves = marginals.quantiles(QUANTILE_LEVELS).T
+                evidence.quantiles.update(zip(claim.labels[run], curves, strict=True))
+        if claim.has_dependence:
+            slowness = max(element.slowness for element in elements)
+            evidence.comparisons += self._pairs(claim, scores, reference)
+            whitened = self.trial.for_dependence.times(1 - _SHARE_FOR_PAIRS)
+            whitening = Whitening.of(claim.labels, claim.law, reference, whitened, self.rng)
+            evidence.comparisons += whitening.compare(draws, slowness, density=not covered)
+        return None
+
+    def _pairs(
+        self, claim: Claim, scores: Sequence[Floats], reference: Floats | None
+    ) -> Iterator[Comparison]:
+        standard = self.trial.for_dependence.times(_SHARE_FOR_PAIRS)
+        joined = scores[0] if len(scores) == 1 else np.concatenate(scores)
+        return compare_dependence(claim.labels, joined, claim.law.correlation, reference, standard)
+
+    def _moments(
+        self, elements: Sequence[Element], draws: Floats, stated: Marginals, evidence: Evidence
+    ) -> None:
+        kind = kind_of(draws)
+        for index, element in enumerate(elements):
+            standard = self.trial.for_an_element
+            found = list(compare_moments(element, stated.moments(index), standard, kind))
+            evidence.comparisons += found
+            if not found and not evidence.doubts:
+                evidence.doubts.append(
+                    f"`{element.label}` never moved from {element.draws[0, 0]:.6g}. Either the "
+                    "claim is wrong, or it rests on an event too rare for these draws."
+                )
+
+    def _reference(self, claim: Claim, draws: Floats) -> Floats | None:
+        if self._references.get(claim) is None:
+            points, size = draws.reshape(len(draws), -1).T, self.trial.reference_size(claim)
+            drawn = draw_reference(claim.law, points, size, self.rng)
+            finite = drawn is not None and np.isfinite(drawn).all()
+            self._references[claim] = drawn if finite else None
+        return self._references[claim]
+
+
+def _measurable(claim: Claim, draws: Floats, trusted: bool) -> bool:
+    """A constant can be compared where it is not for want of moving, and stands alone."""
+    low, high = draws.min(axis=(1, 2)), draws.max(axis=(1, 2))
+    if draws.shape[2] < FEWEST_DRAWS or not np.isfinite([low, high]).all():
+        return False
+    alone = claim.law.marginals is not None and not claim.has_dependence
+    return bool((high > low).all() or (trusted and alone))

@@ -1,0 +1,112 @@
+"""The sequential test of `verify`, which is fixed in advance.
+
+The first stage samples to the required resolution. An alarm there counts only if a second stage,
+on fresh draws, raises one too. The two are independent, so each may be held to about the root of
+the false-alarm rate. A gross alarm needs no second stage, and ends either of them early.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from closedform.checks.claims import Claim
+from closedform.checks.evidence import Examiner
+from closedform.checks.layout import Floats
+from closedform.checks.resolution import Resolution
+from closedform.checks.sampling import Chains, Drawn, Sampling
+from closedform.checks.target import Target
+from closedform.checks.trace import Trace
+from closedform.checks.trial import Trial
+from closedform.checks.verdict import Look
+from closedform.result import Result
+
+# Each round adds a tenth or more to the draws, so a test has far fewer than 1,000 looks.
+_SHARE_FOR_GROSS, _MOST_LOOKS = 0.01, 1000
+# The first stage has this power at the stated resolution, and the second next to no misses there.
+_POWER = 0.975
+_SECOND_STAGE_GROWTH = 3
+_HINTS = 100
+
+
+def stage_rate(false_alarm: float) -> float:
+    """How often one stage may raise an alarm on a right claim."""
+    return float(np.sqrt((1 - _SHARE_FOR_GROSS) * false_alarm))
+
+
+@dataclass(eq=False)
+class _Stage:
+    examiner: Examiner
+    sampler: str
+    _latest: Look | None = None
+
+    def run(self, chains: Chains, length: int | None = None) -> Look:
+        drawn = chains.draw(self._shortfall, length)
+        latest, self._latest = self._latest, None
+        return latest if latest and latest.drawn is drawn else self._look(drawn)
+
+    def settles(self, look: Look) -> bool:
+        """Whether the claim is wrong beyond any need for more draws."""
+        rate = self.examiner.trial.false_alarm * _SHARE_FOR_GROSS / _MOST_LOOKS
+        return look.refuted or (look.is_gross(rate) and not look.sampler_at_fault)
+
+    def _look(self, drawn: Drawn) -> Look:
+        rate = stage_rate(self.examiner.trial.false_alarm)
+        return Look(self.examiner, drawn, rate, _POWER, self.sampler)
+
+    def _shortfall(self, drawn: Drawn) -> float:
+        look, self._latest = self._look(drawn), None
+        # Limits tighten as draws grow, so the square law would overshoot from a short run.
+        needed = float(look.resolution.own / self.examiner.trial.required) ** 1.6
+        # The chains look for missed mass only once they are healthy, and nothing is settled before.
+        if needed > 1 and not (drawn.probes is not None and self.settles(look)):
+            return needed
+        self._latest = look
+        return 0.0
+
+
+def run_test(
+    trial: Trial, target: Target, options: Sampling, seed: int, stream: np.random.SeedSequence
+) -> Result:
+    for_sampler, *others = stream.spawn(4)
+    for_hints, *for_stages = map(np.random.default_rng, others)
+    first, second = (_Stage(Examiner(trial, target, rng), options.sampler) for rng in for_stages)
+
+    def hints(trace: Trace) -> Floats:
+        return _claimed_points(trial, trace.values[target.free, 0, -1], for_hints)
+
+    chains = Chains(target, options, for_sampler, trial.positions, hints)
+    look = first.run(chains)
+    if not look.alarms or first.settles(look):
+        return look.result(seed)
+    alarms, reached, length = look.alarms, look.resolution, look.drawn.trace.length
+    del look  # its draws may be half of the memory
+    look = second.run(chains, _SECOND_STAGE_GROWTH * length)
+    result = look.result(seed, Resolution.coarsest([reached, look.resolution]))
+    return replace(result, first_alarms=alarms)
+
+
+def _claimed_points(trial: Trial, point: Floats, rng: np.random.Generator) -> Floats:
+    """Copies of a `point` of the free variables, with draws of the claims put in where they can."""
+    points = np.tile(point, (_HINTS, 1))
+    for claim in trial.claims:
+        free = claim.positions < len(point)
+        if free.any() and (drawn := _draws_of(claim, rng)) is not None:
+            points[:, claim.positions[free]] = drawn[:, free]
+    return points[np.isfinite(points).all(axis=1) & (points != point).any(axis=1)]
+
+
+def _draws_of(claim: Claim, rng: np.random.Generator) -> Floats | None:
+    """`[draw, element]`, with the tails well represented."""
+    law = claim.law
+    if law.rvs and (claim.has_dependence or not law.marginals or not law.marginals[0].quantiles):
+        return law.rvs(_HINTS, rng)
+    if not law.marginals:
+        return None
+    scores, columns = np.linspace(-3.3, 3.3, _HINTS), []
+    for marginals in law.marginals:
+        if marginals.quantiles:
+            columns.append(marginals.quantiles(ndtr(scores)))
+        else:
+            columns.append(marginals.mean + np.nan_to_num(marginals.sd) * scores[:, None])
+    return rng.permuted(np.hstack(columns), axis=0)

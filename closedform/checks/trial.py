@@ -1,0 +1,103 @@
+"""Claims, and what they are held to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from closedform.checks import resolution
+from closedform.checks.claims import Claim
+from closedform.checks.comparison import Element, Standard
+from closedform.checks.health import Health
+from closedform.checks.layout import Positions
+from closedform.checks.limits import require_rate
+from closedform.checks.marginals import runs
+from closedform.checks.moments import is_rare_event
+from closedform.checks.reference import reference_size
+from closedform.checks.resolution import Aim, Resolution
+from closedform.checks.trace import Trace
+
+_SHARE_FOR_DEPENDENCE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`required` is the resolution to reach, and `free` the elements of free variables."""
+
+    claims: Sequence[Claim]
+    false_alarm: float
+    tolerance: float
+    required: float
+    free: Sequence[int] | Positions = ()
+
+    def __post_init__(self) -> None:
+        require_rate(self.false_alarm)
+        if not 0 <= self.tolerance < np.inf:
+            raise ValueError(f"tolerance must be finite and not negative; got {self.tolerance!r}")
+        if not self.required > 0:
+            raise ValueError(f"resolution must be positive; got {self.required!r}")
+
+    @cached_property
+    def positions(self) -> Positions:
+        return np.concatenate([claim.positions for claim in self.claims])
+
+    @property
+    def discrete(self) -> list[int]:
+        """The elements that are claimed to have a pmf."""
+        return [
+            position
+            for claim in self.claims
+            for run, marginals in runs(claim.law.marginals or ())
+            for position in claim.positions[run]
+            if marginals.discrete
+        ]
+
+    @cached_property
+    def for_an_element(self) -> Standard:
+        """The false alarms are shared out by Bonferroni's rule, equally among the elements."""
+        rest = 1 - _SHARE_FOR_DEPENDENCE * any(claim.has_dependence for claim in self.claims)
+        return Standard(rest / len(self.positions), self.tolerance)
+
+    @cached_property
+    def for_dependence(self) -> Standard:
+        """For each claim that has any."""
+        joint = sum(claim.has_dependence for claim in self.claims)
+        return Standard(_SHARE_FOR_DEPENDENCE / joint, self.tolerance)
+
+    def elements(self, claim: Claim, trace: Trace, health: Health) -> list[Element]:
+        elements = []
+        is_free = np.isin(claim.positions, self.free)
+        for label, position, free in zip(claim.labels, claim.positions, is_free, strict=True):
+            draws, known_as = trace.values[position], trace.layout.labels[position]
+            # A handful of events says nothing of how they cluster.
+            unknown = is_rare_event(draws) and np.count_nonzero(np.diff(draws)) < 40
+            slowness = health.slowness(None if unknown else known_as)
+            elements.append(Element(label, draws, slowness, bool(free)))
+        return elements
+
+    def reference_size(self, claim: Claim) -> int:
+        return reference_size(claim.law, len(claim.positions), self.required)
+
+    def resolution(self, trace: Trace, health: Health, rate: float, power: float) -> Resolution:
+        """That of the worst element, when the whole check has a false-alarm `rate`."""
+        aim = Aim(rate * self.for_an_element.share, power, health.copies)
+        each = (r for claim in self.claims for r in self._resolutions(claim, trace, health, aim))
+        return Resolution.coarsest(each)
+
+    def _resolutions(
+        self, claim: Claim, trace: Trace, health: Health, aim: Aim
+    ) -> Iterator[Resolution]:
+        marginals, discrete = claim.law.marginals, set(self.discrete)
+        reference = np.inf if marginals else self.reference_size(claim)
+        for index, element in enumerate(self.elements(claim, trace, health)):
+            position = claim.positions[index]
+            mixing = health.elements.get(trace.layout.labels[position])
+            if mixing and np.isnan(mixing.ess_bulk):
+                yield resolution.NONE
+            elif marginals and marginals[0].cdf is None:
+                yield resolution.of_moments(element, marginals[0].moments(index), aim)
+            else:
+                yield resolution.of_distribution(
+                    element, mixing, position in discrete, reference, aim
+                )
