@@ -17,7 +17,7 @@ _TYPICAL_POINTS = 24
 _EXTREME_POINTS = 512
 # Rounding in a user's own arithmetic, such as an ill-conditioned solve, stays under this.
 _FLOOR = 1e-6
-_SINGLE_FLOOR = (1e-4, 2e-3)  # the same in single precision, from well to badly conditioned
+_SINGLE_FLOOR = (1e-4, 0.02)  # the same in single precision, from well to badly conditioned
 _CENTRE_ULPS = 64
 _EPSILON = float(np.finfo(float).eps)
 _NUDGE_ULPS = 32
@@ -99,8 +99,10 @@ def check_density(
 def _single_floor(points: Floats) -> float:
     """What single precision does to a spread, which grows with the condition of a solve."""
     offsets = points - points.mean(axis=0)
-    condition = np.linalg.cond(offsets / np.maximum(offsets.std(axis=0), 1e-300)) ** 2
-    return float(np.clip(_SINGLE_FLOOR[0] * condition / 5, *_SINGLE_FLOOR))
+    widths = np.linalg.svd(offsets / np.maximum(offsets.std(axis=0), 1e-300), compute_uv=False)
+    # A direction with no width is a constraint, such as a simplex's, and nothing is solved in it.
+    condition = (widths[0] / widths[widths > 1e-5 * widths[0]].min(initial=np.inf)) ** 2
+    return float(np.clip(40 * SINGLE * condition, *_SINGLE_FLOOR))
 
 
 def _rounded_centre(logpdf: LogDensity, points: Floats, difference: Floats) -> Floats:

@@ -90,8 +90,9 @@ class Examiner:
         points += [] if claimed is None else [choose(claimed)]
         if drawn.probes is not None:
             points.append(drawn.probes[:, claim.positions])
-        elif trusted:
-            points.append(unclaimed_mass(claim, target, points[0], self.rng))
+        elif trusted or claimed is not None:
+            # Lost chains are no guide to where the mass is, so the claim's draws stand in.
+            points.append(unclaimed_mass(claim, target, points[0 if trusted else 1], self.rng))
         model, precision = model_density(claim, target), Precision.of(claim, target)
         return check_density(claim, model, np.vstack(points), precision, self.rng)
 

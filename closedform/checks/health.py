@@ -99,7 +99,7 @@ class Health:
         return max(self.chains * self.length / least, 1.0) * self.copies
 
     def including(self, diagnostic: Diagnostic) -> "Health":
-        return replace(self, diagnostics=(*self.diagnostics, diagnostic))
+        return replace(self, diagnostics=(diagnostic, *self.diagnostics))
 
     def __getitem__(self, label: str) -> Diagnostic:
         return {diagnostic.label: diagnostic for diagnostic in self.diagnostics}[label]

@@ -56,8 +56,10 @@ class Survey:
     points: Floats
 
     def diagnostic(self, trace: Trace) -> Diagnostic:
-        missed = next((mode for mode in self.modes if mode.is_missed_by(trace)), None)
-        mass, place = (missed.mass, missed.place(trace)) if missed else (0.0, "")
+        """Every chain must visit each mode, or their weights are only those of the starts."""
+        chains = [replace(trace, values=trace.values[:, i : i + 1]) for i in range(trace.chains)]
+        missed = ((m.mass, m.place(c)) for m in self.modes for c in chains if m.is_missed_by(c))
+        mass, place = next(missed, (0.0, ""))
         return Diagnostic("missed mass", mass, LEAST_MASS, "at most", place)
 
 

@@ -19,10 +19,10 @@ from closedform.checks.montecarlo import SHARE_FOR_SCORE
 # A resolution of 0.05 sd asks that an error of 0.035 in a cdf be caught too. That may lie between
 # two levels, and show at the next by one step less.
 _CDF_PER_SD = (0.035 - shape.LEVELS[0]) / 0.05
-# Under extreme skew, as of Gamma(0.05), a change of scale hardly changes the distribution. Seeing
-# one is worth four times the draws, and past that the coarser resolution is stated instead.
-_LEAST_SENSITIVITY = 0.5
-_GRID = np.linspace(-2.5, 2.5, 11)
+# Under tails heavier than a Cauchy's, a change of scale hardly changes the distribution. Seeing one
+# is worth six times the draws, and past that the coarser resolution is stated instead.
+_LEAST_SENSITIVITY = 0.4
+_GRID, _STEP = np.linspace(-2.25, 2.25, 10), 0.15
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ class Resolution:
     def coarsest(cls, each: Iterable["Resolution"]) -> "Resolution":
         table = np.nan_to_num([astuple(one) for one in each], nan=np.inf, posinf=np.inf)
         return cls(*table.max(axis=0).tolist())
+
+    def no_coarser_than(self, required: float) -> "Resolution":
+        most = (required, required, _CDF_PER_SD * required + shape.LEVELS[0], required, required)
+        return Resolution(*np.minimum(astuple(self), most).tolist())
 
 
 NONE = Resolution(*[np.inf] * 5)
@@ -119,8 +123,9 @@ def _sd_error(change: float) -> float:
 
 def _sensitivity_to_scale(draws: Floats) -> float:
     """How far a change of scale moves the squared scores, against a Normal law."""
-    quantiles = np.quantile(draws, ndtr(_GRID))
-    weights = np.exp(-(_GRID**2) / 2) * _GRID
+    inner, outer = (np.quantile(draws, ndtr(_GRID * (1 + step))) for step in (-_STEP, _STEP))
+    median, weights = np.median(draws), np.exp(-(_GRID**2) / 2) * _GRID**2
     with np.errstate(all="ignore"):
-        moved = (quantiles - quantiles[len(_GRID) // 2]) / np.gradient(quantiles, _GRID)
-        return float(max(np.fmin(1.0, weights @ moved / (weights @ _GRID)), 1e-3))
+        # The power of the score that the distance from the median grows as, which is 1 if Normal.
+        power = np.log((outer - median) / (inner - median)) / np.log((1 + _STEP) / (1 - _STEP))
+        return float(max(np.fmin(1.0, np.average(1 / power, weights=weights)), 1e-3))

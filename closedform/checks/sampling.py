@@ -108,7 +108,7 @@ class Chains:
             found_modes = health.trusted and self._found_modes(trace)
             drawn = self._surveyed(trace, health)
             if found_modes or needs_cure(health):
-                if not affordable or not (found_modes or self._cured(health)):
+                if not affordable or not (found_modes or self._cured(drawn.health)):
                     return drawn
                 length, trace, cures = trace.length, None, cures + 1
                 del drawn
@@ -137,6 +137,8 @@ class Chains:
         return Trace(target.layout, values, joined)
 
     def _cured(self, health: Health) -> bool:
+        if any(problem.label == "missed mass" for problem in health.problems):
+            return False  # no tuning joins modes
         if cured := cure(self._target, self._run, self._starts, health):
             self._run, self._starts = cured
         return bool(cured)

@@ -56,11 +56,9 @@ class _Stage:
 
     def _shortfall(self, drawn: Drawn) -> float:
         look, self._latest = self._look(drawn), None
-        # Limits tighten as draws grow, so the square law would overshoot from a short run.
-        needed = float(look.resolution.own / self.examiner.trial.required) ** 1.6
         # The chains look for missed mass only once they are healthy, and nothing is settled before.
-        if needed > 1 and not (drawn.probes is not None and self.settles(look)):
-            return needed
+        if look.shortfall > 1 and not (drawn.probes is not None and self.settles(look)):
+            return look.shortfall
         self._latest = look
         return 0.0
 

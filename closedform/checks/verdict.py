@@ -17,6 +17,8 @@ COARSEST = 0.2
 """The resolution that `compare` asks for, and that `verify` does with a reference's own error."""
 
 _MOST_DERIVED = 3
+# A resolution r takes about (9 / r)² draws of a model that mixes well. These take the place of 9.
+_SLOW, _SECOND_OPINION = 20, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,39 @@ class Look:
 
     @cached_property
     def resolution(self) -> Resolution:
+        required = self.examiner.trial.required
+        enough = self._is_slow and self._held >= (_SECOND_OPINION / required) ** 2
+        return self._of_draws.no_coarser_than(required) if enough else self._of_draws
+
+    @property
+    def shortfall(self) -> float:
+        """The draws needed to reach the required resolution, over those held."""
+        required = self.examiner.trial.required
+        if self._is_slow:
+            return (_SECOND_OPINION / required) ** 2 / self._held
+        # Limits tighten as draws grow, so the square law would overshoot from a short run.
+        return float(self.resolution.own / required) ** 1.6
+
+    @cached_property
+    def _of_draws(self) -> Resolution:
         trace, health = self.drawn.trace, self.drawn.health
         return self.examiner.trial.resolution(trace, health, self.rate, self.power)
+
+    @property
+    def _held(self) -> int:
+        return self.drawn.trace.values[0].size
+
+    @property
+    def _is_slow(self) -> bool:
+        """Whether the draws would take very long to show what the density check already has."""
+        own, required = self._of_draws.own, self.examiner.trial.required
+        return own > required and own * self._held**0.5 > _SLOW and self.proven
+
+    @property
+    def proven(self) -> bool:
+        """Whether the density check, which sees far smaller errors, has passed every claim."""
+        holds = (each.density and each.density.holds for each in self.evidence)
+        return bool(self.sampler) and not self.examiner.trial.tolerance and all(holds)
 
     @cached_property
     def evidence(self) -> list[Evidence]:

@@ -12,7 +12,7 @@ _FAILURES = {
     "chains in lockstep": "Two chains of `{name}` move together: their steps have a correlation "
     "of {value:.2f}.",
     "missed mass": "The model has another mode near `{name}`, with roughly {value:.1g} of the "
-    "mass, which the chains do not visit.",
+    "mass, and the chains do not move freely to it.",
     "R-hat": "The chains disagree about `{name}`: its R-hat is {value:.3f}, over {limit:g}.",
     "bulk ESS": "The centre of `{name}` rests on too few effective draws: its bulk ESS is "
     "{value:,.0f}, under {limit:g}.",
