@@ -8,20 +8,33 @@ import pkgutil
 import runpy
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from closedform.experiment import Experiment
 from closedform.pair import Pair
 
+type Member = tuple[str, Any]
+
 
 def catalogue_objects[T](kind: type[T]) -> dict[str, T]:
     """The module-level objects of a kind in every installed catalogue, by `module.attribute`."""
-    return _of_kind(kind, _catalogue_members())
+    members, faults = _catalogue()
+    for name, fault in faults.items():
+        warnings.warn(f"{name}: {fault}", stacklevel=1)
+    return _of_kind(kind, members)
+
+
+def catalogue_faults() -> dict[str, str]:
+    """Each entry point, or module of one, that is left out of the catalogue, and why."""
+    return _catalogue()[1]
 
 
 def file_objects[T](path: str | Path, kind: type[T]) -> dict[str, T]:
@@ -42,11 +55,11 @@ def find_experiments(names: Sequence[str]) -> list[tuple[str | None, Experiment]
 
 
 def _experiments(name: str) -> list[tuple[str | None, Experiment]]:
-    import pymc as pm
-
     if name.endswith(".py"):
         if file_objects(name, Experiment):
             return locate([name], Experiment)
+        import pymc as pm
+
         path = Path(name).resolve()
         simulate = _run(path).get("simulate")
         if models := file_objects(name, pm.Model):
@@ -114,7 +127,7 @@ def _by_name[T](objects: Iterable[T]) -> dict[str, T]:
     return named
 
 
-def _of_kind[T](kind: type[T], members: Iterable[tuple[str, Any]]) -> dict[str, T]:
+def _of_kind[T](kind: type[T], members: Iterable[Member]) -> dict[str, T]:
     """Each once, however many modules import it. Those in a list or a tuple count too."""
     found: dict[int, tuple[str, T]] = {}
     for name, value in members:
@@ -125,12 +138,39 @@ def _of_kind[T](kind: type[T], members: Iterable[tuple[str, Any]]) -> dict[str, 
     return dict(found.values())
 
 
-def _catalogue_members() -> Iterator[tuple[str, Any]]:
-    for entry in entry_points(group="closedform.catalogue"):
-        package = entry.load()
-        inner = pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}.")
-        for module in [package, *(import_module(info.name) for info in inner)]:
-            yield from ((f"{module.__name__}.{key}", value) for key, value in vars(module).items())
+def _catalogue() -> tuple[list[Member], dict[str, str]]:
+    """The members of every module that loads, and what is wrong with each of the others."""
+    members: list[Member] = []
+    faults: dict[str, str] = {}
+    taken: dict[tuple[type, str], object] = {}
+    entries = entry_points(group="closedform.catalogue")
+    # Ours first, so that installing a package cannot change what a name means.
+    for entry in sorted(entries, key=lambda entry: (entry.name != "closedform", entry.name)):
+        with _noting(faults, f"{entry.name} = {entry.value}"):
+            package = entry.load()
+            inner = pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}.")
+            for name in [package.__name__, *(info.name for info in inner)]:
+                with _noting(faults, f"{entry.name} = {name}"):
+                    members += _members(import_module(name), taken)
+    return members, faults
+
+
+def _members(module: ModuleType, taken: dict[tuple[type, str], object]) -> list[Member]:
+    members = [(f"{module.__name__}.{key}", value) for key, value in vars(module).items()]
+    for found in _of_kind(object, members).values():
+        ours = type(found).__module__.startswith("closedform.")
+        name = getattr(found, "name", None) if ours else None
+        if name and taken.setdefault((type(found), name), found) is not found:
+            raise ValueError(f"another {type(found).__name__.lower()} is called {name!r}")
+    return members
+
+
+@contextmanager
+def _noting(faults: dict[str, str], name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        faults[name] = f"this part of the catalogue could not be loaded: {explain(error, None)}"
 
 
 @cache
@@ -149,4 +189,6 @@ def explain(error: BaseException, path: str | None) -> str:
     """An error on one line, with the last line of the user's file that it passed through."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
     where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    if isinstance(error, SystemExit):
+        return f"a call of sys.exit({'' if error.code is None else repr(error.code)}){where}"
     return f"{type(error).__name__}: {error}{where}"
