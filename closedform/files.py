@@ -1,8 +1,11 @@
 """Writing files whole or not at all."""
 
+import errno
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 
@@ -17,6 +20,27 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def require_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a file that could not be written, before the work that would fill it."""
+    target = Path(path)
+    try:
+        if target.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "it is a directory")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Permissions do not tell of a read-only or a full disk, so a file is really written.
+        with tempfile.TemporaryFile(dir=target.parent, buffering=0) as trial:
+            trial.write(b"\0")
+    except OSError as error:
+        place = target if isinstance(error, IsADirectoryError) else target.parent
+        raise ValueError(f"cannot write to {place}: {error.strerror}") from error
+
+
+def set_aside(path: Path) -> Path:
+    """Give a file a name that nothing else has, and return that."""
+    names = (path.with_name(f"{path.stem}.old{number}{path.suffix}") for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

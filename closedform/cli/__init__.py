@@ -1,13 +1,38 @@
 """The `closedform` command. Each subcommand imports what is heavy only when it runs."""
 
+import contextlib
+import io
 import sys
+import traceback
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 
 import typer
 
-from closedform.cli.common import Status
+from closedform.cli.common import Status, notify
+from closedform.cli.supervision import supervised
 
 COMMANDS = ("verify", "list", "study", "calibrate", "report", "fit")
+
+
+def _guarded[**P](command: Callable[P, None]) -> Callable[P, None]:
+    """Left alone, these would pass for a verdict: Click ends with status 1 on the first two."""
+
+    @wraps(command)
+    def guarded(*arguments: P.args, **options: P.kwargs) -> None:
+        try:
+            command(*arguments, **options)
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            raise typer.Exit(Status.BAD_INPUT) from None
+        except (EOFError, SystemExit) as error:
+            from closedform.catalogue import explain
+
+            file = traceback.extract_tb(error.__traceback__)[-1].filename
+            raise ValueError(f"the command was cut short by {explain(error, file)}") from error
+
+    return guarded
+
 
 app = typer.Typer(
     help="Check closed-form Bayesian results against NUTS.",
@@ -17,14 +42,25 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"closedform.cli.{_name}").command)
+    app.command(_name)(_guarded(import_module(f"closedform.cli.{_name}").command))
 
 
 def main() -> None:
-    from closedform.reporting.text import printable
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # no encoding may cost the verdict
+    sys.exit(supervised(_run))
 
+
+def _run() -> int:
     try:
         app()
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except KeyboardInterrupt:
+        raise
     except (ValueError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(Status.BAD_INPUT)
+        notify(f"Error: {error}")
+    except BaseException:  # a panic in Rust is not an Exception
+        with contextlib.suppress(OSError):
+            traceback.print_exc()
+    return Status.BAD_INPUT

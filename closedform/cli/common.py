@@ -1,14 +1,19 @@
 """Options, notices and exit statuses that the commands share."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from closedform.files import require_writable
 from closedform.reporting.text import printable
+
+if TYPE_CHECKING:
+    from closedform.result import Broken
 
 
 class Status(IntEnum):
@@ -36,8 +41,29 @@ Names = Annotated[
 ]
 
 
+def notify(text: str) -> None:
+    with contextlib.suppress(OSError):  # a terminal that has gone must not change the status
+        print(printable(text), file=sys.stderr)
+
+
 def announce(path: Path) -> None:
-    print(f"Wrote {printable(str(path))}", file=sys.stderr)
+    notify(f"Wrote {path}")
+
+
+def prepare_report(directory: Path | None) -> None:
+    """Refuse a directory that cannot be written, before the work that would fill it."""
+    if directory is not None:
+        require_writable(directory / "index.html")
+
+
+def broken_catalogues(names: Sequence[str] | None) -> "list[Broken]":
+    """A run of the whole catalogue must not pass while a part of it is missing."""
+    from closedform.catalogue import catalogue_faults
+    from closedform.result import Broken
+
+    return (
+        [] if names else [Broken(name, "agrees", why) for name, why in catalogue_faults().items()]
+    )
 
 
 def exit_status(outcomes: Sequence[Any]) -> Status:

@@ -1,12 +1,13 @@
 """`closedform fit`: the belief about the mean of each series in a user's file."""
 
+import contextlib
 import shlex
 import sys
 from typing import Annotated, Any
 
 import typer
 
-from closedform.cli.common import Json, ReportDir, Seed, Status, announce
+from closedform.cli.common import Json, ReportDir, Seed, Status, announce, prepare_report
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -65,6 +66,7 @@ def command(
         seed=seed,
     )
     Options(**options)  # a bad option is refused before a large file is read
+    prepare_report(report)
     reading = read(
         file,
         columns=column or (),
@@ -77,18 +79,19 @@ def command(
         sheet=sheet,
         encoding=encoding,
     )
-    result = fit_all(reading, **options)
+    with contextlib.redirect_stdout(sys.stderr):  # a user's likelihood may print
+        result = fit_all(reading, **options)
+    if json:
+        from closedform.reporting.fit_json import fit_document
+
+        print(fit_document(result), flush=True)
+    else:
+        print(describe(result), flush=True)
     if report is not None:
         from closedform.reporting.fit_page import write_report
 
         replay = ["--seed", str(result.seed)] if seed is None and result.seed is not None else []
         page = write_report(result, report, shlex.join(["closedform", *sys.argv[1:], *replay]))
         announce(page)
-    if json:
-        from closedform.reporting.fit_json import fit_document
-
-        print(fit_document(result))
-    else:
-        print(describe(result))
     if result.disagrees or result.inconclusive:
         raise typer.Exit(Status.DISAGREEMENT if result.disagrees else Status.INCONCLUSIVE)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from closedform.cli.common import Json, Status, announce, exit_status
+from closedform.files import require_writable
 from closedform.reporting.text import printable
 
 
@@ -33,6 +34,7 @@ def command(
     output = output or file.with_suffix(".html")
     if output.exists() and output.samefile(file):
         raise ValueError(f"the report would replace {file}; choose another name with -o")
+    require_writable(output)
     subject = examined(saved.subject)
     page = page_for(subject)
     again = shlex.join(["closedform", "report", str(file), "-o", str(output)])
@@ -41,12 +43,12 @@ def command(
     provenance = replace(
         page.provenance, command="\n".join([*earlier, again]), libraries=saved.libraries
     )
-    write_page(replace(page, provenance=provenance), output)
     records, status = _outcome(subject)
     if json:
-        print(document(provenance.seed, report=str(output), **records))
+        print(document(provenance.seed, report=str(output), **records), flush=True)
     else:
-        print(printable("\n".join([page.headline, *page.reasons])))
+        print(printable("\n".join([page.headline, *page.reasons])), flush=True)
+    write_page(replace(page, provenance=provenance), output)
     announce(output)
     raise typer.Exit(status)
 

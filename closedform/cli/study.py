@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from closedform.cli.common import Json, ReportDir, Seed, Threads, announce
+from closedform.cli.common import Json, ReportDir, Seed, Threads, announce, prepare_report
 
 
 def command(
@@ -41,6 +41,7 @@ def command(
 
     parameters = dict(map(_parameter, changes or [])) | ({} if runs is None else {"runs": runs})
     settings = studies.find(name).settings(parameters)
+    prepare_report(report)
     errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task(name, total=1)
@@ -52,7 +53,7 @@ def command(
             **settings,
         )
     if json:
-        print(views.to_json(results))
+        print(views.to_json(results), flush=True)
     else:
         Console(highlight=False, markup=False).print(views.for_terminal(results))
     if report:

@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from closedform.cli.common import Jobs, Json, Names, ReportDir, Seed, announce, exit_status
+from closedform.cli.common import (
+    Jobs,
+    Json,
+    Names,
+    ReportDir,
+    Seed,
+    announce,
+    broken_catalogues,
+    exit_status,
+)
 
 
 def command(
@@ -49,18 +58,20 @@ def command(
     Sampling.of(options)  # refuses bad options before any work
     seed = resolve_seed(seed)
     with contextlib.redirect_stdout(sys.stderr):
-        pairs = locate(names or [], Pair)
+        pairs, missing = locate(names or [], Pair), broken_catalogues(names)
     order = [f"{pair.name}/{case}" for _, pair in pairs for case in pair.cases]
     outputs = Outputs(seed, options, names or [], report, save, markdown, figure or [])
     outputs.prepare(pairs)
     on_pair = outputs.write_pair if report or save or markdown else None
     running = track(verify_batch(pairs, seed, options, jobs, on_pair), len(order), "Verifying")
     places = {name: place for place, name in enumerate(order)}
-    outcomes = sorted(running, key=lambda outcome: places.get(outcome.name, len(order)))
+    outcomes = sorted([*running, *missing], key=lambda o: places.get(o.name, len(order)))
     if json:
-        print(document(seed, results=[table.as_record(outcome) for outcome in outcomes]))
+        print(
+            document(seed, results=[table.as_record(outcome) for outcome in outcomes]), flush=True
+        )
     else:
-        print(table.as_text(outcomes, seed))
+        print(table.as_text(outcomes, seed), flush=True)
     for path in outputs.finish(pairs, outcomes):
         announce(path)
     raise typer.Exit(exit_status(outcomes))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from closedform.checks.batch import Located, Outcome
+from closedform.files import require_writable
 from closedform.reporting.index_page import BACK, write_index
 from closedform.reporting.page import Provenance, file_name, write_page
 from closedform.result import PairResult, Result
@@ -36,7 +37,7 @@ class Outputs:
 
             check_replaceable(self.markdown)
         for directory in filter(None, (self.html, self.netcdf, self.markdown)):
-            directory.mkdir(parents=True, exist_ok=True)
+            require_writable(directory / "index.html")
 
     def write_pair(self, located: Located, outcomes: Sequence[Outcome]) -> None:
         """All that needs the draws. It runs in the worker that holds them."""
