@@ -1,14 +1,28 @@
 """`closedform calibrate`"""
 
 import contextlib
+import os
 import shlex
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from closedform.cli.common import Json, Names, ReportDir, Seed, Threads, announce, exit_status
+from closedform.cli.common import (
+    Json,
+    Names,
+    ReportDir,
+    Seed,
+    Threads,
+    announce,
+    broken_catalogues,
+    exit_status,
+    prepare_report,
+)
 
 if TYPE_CHECKING:
     from closedform.checks.calibration.outcome import Calibration
@@ -31,65 +45,67 @@ def command(
 ) -> None:
     """Simulation-based calibration of a model. An interrupted run resumes when repeated."""
     from closedform.catalogue import find_experiments
-    from closedform.reporting import calibration
+    from closedform.reporting.calibration import as_record
     from closedform.reporting.json import document
-    from closedform.reporting.page import file_name
     from closedform.reporting.text import printable
     from closedform.result import Broken
 
     given = {"replicates": replicates, "jobs": jobs, "scheduler": scheduler}
     options = {name: value for name, value in given.items() if value is not None}
-    finished = []
-    outcomes: list[Calibration | Broken] = []
     with contextlib.redirect_stdout(sys.stderr):
         experiments = find_experiments(names or [])
-        for path, experiment in experiments:
-            # Each request has its own file, so a trial does not overwrite a long run's progress.
-            request = f"{experiment.name}-{replicates}-{seed}"
-            checkpoint = Path(f".closedform-{file_name(request, '.npz')}")
-            outcome = _outcome(path, experiment, checkpoint, options | {"seed": seed})
-            outcomes.append(outcome)
-            if not isinstance(outcome, Broken):
-                seed = outcome.seed
-                finished.append(checkpoint)
-            elif len(experiments) == 1:
-                raise ValueError(outcome.error)
-    # Only now: a batch that is resumed finds its seed in the first of them.
-    for checkpoint in finished:
-        checkpoint.unlink(missing_ok=True)
+        missing = [(broken, None) for broken in broken_catalogues(names)]
+    prepare_report(report)
+    outcomes: list[Calibration | Broken] = []
+    finished = []
+    for outcome, checkpoint in chain(missing, _calibrated(experiments, options, seed)):
+        if not json:  # at once, so that a crash in a later one cannot cost this verdict
+            text = f"{outcome.name}\n{outcome.error if isinstance(outcome, Broken) else outcome}"
+            print("\n" * bool(outcomes) + printable(text), flush=True)
+        seed = seed if isinstance(outcome, Broken) else outcome.seed
+        outcomes.append(outcome)
+        finished.append(checkpoint)
+    if json:
+        print(document(seed, results=[as_record(outcome) for outcome in outcomes]), flush=True)
     if report:
         _write_pages(outcomes, names or [], report)
-    if json:
-        print(document(seed, results=[calibration.as_record(outcome) for outcome in outcomes]))
-    else:
-        texts = (f"{o.name}\n{o.error if isinstance(o, Broken) else o}" for o in outcomes)
-        print(printable("\n\n".join(texts)))
+    # Only now: a batch that is resumed finds its seed in the first of them, and a report that
+    # could not be written can be had again without the fits.
+    for checkpoint in filter(None, finished):
+        checkpoint.unlink(missing_ok=True)
     raise typer.Exit(exit_status(outcomes))
 
 
-def _outcome(
-    path: str | None, experiment: "Experiment", checkpoint: Path, options: dict[str, Any]
-) -> "Calibration | Broken":
+def _calibrated(
+    experiments: "list[tuple[str | None, Experiment]]", options: dict[str, Any], seed: int | None
+) -> "Iterator[tuple[Calibration | Broken, Path | None]]":
+    """Each outcome with its checkpoint. All share the seed of the first."""
     from closedform.catalogue import explain
-    from closedform.checks.calibration.calibrate import calibrate
-    from closedform.checks.calibration.tally import StaleCheckpoint
+    from closedform.cli.checkpoints import resumed
     from closedform.result import Broken
 
-    if checkpoint.exists():
-        print(f"Resuming from {checkpoint}", file=sys.stderr)
-    try:
+    for (path, experiment), label in zip(experiments, _labels(experiments), strict=True):
         try:
-            return calibrate(experiment, checkpoint=checkpoint, **options)
-        except StaleCheckpoint:
-            print("The model has changed since then, so the run starts again.", file=sys.stderr)
-            checkpoint.unlink()
-            return calibrate(experiment, checkpoint=checkpoint, **options)
-    except KeyboardInterrupt:
-        if checkpoint.exists():
-            print("Progress is saved: run the same command to resume.", file=sys.stderr)
-        raise
-    except Exception as error:
-        return Broken(experiment.name, experiment.expect, explain(error, path))
+            with contextlib.redirect_stdout(sys.stderr):
+                outcome, checkpoint = resumed(experiment, path, options | {"seed": seed})
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # sys.exit() too
+            if len(experiments) == 1:
+                raise ValueError(explain(error, path)) from error
+            yield Broken(label, experiment.expect, explain(error, path)), None
+        else:
+            seed = outcome.seed
+            yield replace(outcome, name=label), checkpoint
+
+
+def _labels(experiments: "list[tuple[str | None, Experiment]]") -> list[str]:
+    """Namesakes are told apart by their files, or they would share a page."""
+    names = [experiment.name for _, experiment in experiments]
+    return [
+        f"{os.path.relpath(path)}:{name}" if path and names.count(name) > 1 else name
+        for (path, _), name in zip(experiments, names, strict=True)
+    ]
 
 
 def _write_pages(outcomes: "list[Calibration | Broken]", names: list[str], directory: Path) -> None:

@@ -20,32 +20,37 @@ def describe(outcome: Calibration) -> str:
 
 def worst_first(outcome: Calibration) -> list[RankCheck]:
     """Among those that fail, parameters come before the products that only echo them."""
-    return sorted(outcome.checks, key=lambda check: 0.0 if check.failed else check.p_value)
+    return sorted(outcome.checks, key=lambda c: (not c.decisive, 0.0 if c.failed else c.p_value))
 
 
 def row(check: RankCheck) -> tuple[str, ...]:
     p_value = f"{check.p_value:.2g}" if check.p_value > 1e-300 else "<1e-300"
-    return check.quantity, p_value, f"{check.coverage:.1%}", check.pattern or "calibrated"
+    pattern = "not following its data" if check.ignores_data else check.pattern
+    return check.quantity, p_value, f"{check.coverage:.1%}", pattern or "calibrated"
 
 
 def headline(outcome: Calibration) -> str:
-    if outcome.verdict == "inconclusive":
-        return (
-            f"Inconclusive: {outcome.failed:,} of {outcome.replicates:,} fits failed, "
-            f"which is over {MAX_FAILED:.0%}."
-        )
+    failed = f"{outcome.failed:,} of {outcome.replicates:,} fits failed"
     if outcome.verdict == "agrees":
         return (
             f"Agrees: the ranks of {len(outcome.checks):,} quantities are uniform over "
-            f"{outcome.replicates:,} replicates. A bias of {outcome.resolution:.2g} posterior sd "
-            "would be caught 95 times in 100."
+            f"{outcome.replicates:,} replicates. A bias of {outcome.resolution:.2g} posterior sd, "
+            f"or an sd that is off by {outcome.sd_resolution:.0%}, would be caught 95 times in 100."
         )
+    if outcome.verdict == "inconclusive" and outcome.too_many_failed:
+        return f"Inconclusive: {failed}, which is over {MAX_FAILED:.0%}."
     worst = worst_first(outcome)[0]
-    if " × " in worst.quantity:
-        return f"Disagrees: the posterior does not follow its data, as `{worst.quantity}` shows."
+    if outcome.verdict == "inconclusive":
+        return (
+            f"Inconclusive: the ranks of `{worst.quantity}` are not uniform, but {failed}, and "
+            "their ranks could make up the difference."
+        )
+    subject = f"the posterior of `{worst.parameter or worst.quantity}`"
+    if worst.ignores_data:
+        return f"Disagrees: {subject} does not follow its data, as `{worst.quantity}` shows."
     return (
-        f"Disagrees: the posterior of `{worst.quantity}` is {worst.pattern}. Its 95% interval "
-        f"covers {worst.coverage:.1%} of the true values."
+        f"Disagrees: {subject} is {worst.pattern}. Its 95% interval covers {worst.coverage:.1%} "
+        "of the true values."
     )
 
 
@@ -54,6 +59,8 @@ def explanation(outcome: Calibration) -> list[str]:
     if outcome.failures:
         causes = "; ".join(f"{n:,} by {cause}" for cause, n in list(outcome.failures.items())[:3])
         lines.append(f"Fits that failed, and have no rank: {causes}.")
+    if outcome.failures and outcome.verdict == "disagrees":
+        lines.append("No ranks that those fits could have had would change the verdict.")
     if outcome.verdict == "inconclusive":
         lines.append("Reparameterise the model, or narrow a prior that simulates extreme data.")
     if not outcome.independent:
@@ -74,8 +81,11 @@ def as_record(outcome: Calibration | Broken) -> dict[str, Any]:
             "verdict": "inconclusive",
             "replicates": 0,
             "failed": 0,
+            "resolution": None,
+            "sd_resolution": None,
             "checks": [],
         }
     plain = ("name", "verdict", "expected", "replicates", "failed", "failures", "resolution")
-    record = {name: getattr(outcome, name) for name in (*plain, "seed", "independent")}
+    more = ("sd_resolution", "seed", "independent")
+    record = {name: getattr(outcome, name) for name in (*plain, *more)}
     return record | {"checks": [asdict(check) for check in outcome.checks]}

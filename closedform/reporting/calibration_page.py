@@ -42,7 +42,9 @@ def calibration_page(outcome: Calibration, command: str = "") -> Page:
         "Each line is the share of true values ranked below a level, less that level. A calibrated "
         "posterior keeps every line inside its band, which holds for all levels and quantities at "
         f"once with a false-alarm rate of {outcome.false_alarm:g}. A hump or a dip is bias. Up and "
-        "then down is a posterior too narrow; down and then up, one too wide."
+        "then down is a posterior too narrow; down and then up, one too wide. In a product such as "
+        "`x × data`, each rank of `x` is reversed where the data predict a low one, so a dip or a "
+        "hump there is information in the data that the posterior does not use."
     )
     rows: list[list[Cell]] = [
         [

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -11,16 +12,17 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from closedform.checks.calibration.execution import Fitter, dask_executor, runner
+from closedform.checks.calibration.execution import Fitter, Running, dask_executor, runner
+from closedform.checks.calibration.features import width_for
 from closedform.checks.calibration.outcome import Calibration
-from closedform.checks.calibration.ranks import Replicate, check_uniform, with_products
-from closedform.checks.calibration.tally import StaleCheckpoint, Tally
+from closedform.checks.calibration.products import with_products
+from closedform.checks.calibration.ranks import Replicate, check_uniform, coverage, distinct
+from closedform.checks.calibration.tally import Tally, UnusableCheckpoint
 from closedform.checks.limits import FALSE_ALARM, require_rate
 from closedform.experiment import Experiment, Simulator
+from closedform.files import require_writable
 from closedform.progress import track
 from closedform.provenance import resolve_seed
-
-type Running = Callable[[Sequence[int]], Iterator[tuple[int, Replicate]]]
 
 MIN_REPLICATES, MAX_REPLICATES = 50, 1_000_000
 _SAMPLING = {"chains": 1, "draws": 400, "tune": 200, "max_draws": 50_000}
@@ -72,18 +74,21 @@ def _calibrate(
     require_rate(false_alarm)
     path = None if checkpoint is None else Path(checkpoint)
     tally = _opened(path, seed, int(replicates))
-    build = partial(_fitter, subject, simulate, sampling)
+    build = partial(_fitter, subject, simulate, sampling, width_for(tally.size))
     with (
         dask_executor(scheduler) if scheduler else nullcontext(executor) as remote,
         runner(build, tally.seed, jobs, remote) as run,
     ):
-        _confirm_same_run(tally, run, path)
+        if path and len(tally.ranked):
+            _resume(tally, run, path)
         remaining = tally.remaining
-        _gather(track(run(remaining), len(remaining), "Calibrating"), tally, path)
+        _gather(track(run(remaining, True), len(remaining), "Calibrating"), tally, path)
     return _judge(tally, false_alarm, independent=simulate is not None)
 
 
-def _fitter(subject: Any, simulate: Simulator | None, sampling: dict[str, Any]) -> Fitter:
+def _fitter(
+    subject: Any, simulate: Simulator | None, sampling: dict[str, Any], width: int
+) -> Fitter:
     if callable(subject):
         from closedform.checks.calibration.function_fitter import FunctionFitter
 
@@ -91,34 +96,37 @@ def _fitter(subject: Any, simulate: Simulator | None, sampling: dict[str, Any]) 
             raise ValueError(
                 f"a plain function is not sampled, so {', '.join(sampling)} cannot apply"
             )
-        return FunctionFitter(subject, simulate)
+        return FunctionFitter(subject, simulate, width)
     from closedform.checks.calibration.model_fitter import ModelFitter
     from closedform.checks.sampling import Sampling
 
     if "sampler" in sampling:
         raise ValueError("calibration always samples with nutpie, so sampler cannot apply")
-    return ModelFitter(subject, simulate, Sampling.of(_SAMPLING | sampling))
+    return ModelFitter(subject, simulate, Sampling.of(_SAMPLING | sampling), width)
 
 
 def _opened(path: Path | None, seed: int | None, replicates: int) -> Tally:
+    if path:
+        require_writable(path)
     if path is None or not path.exists():
         return Tally(resolve_seed(seed), replicates)
     tally = Tally.load(path)
     if tally.size != replicates or seed not in (None, tally.seed):
-        raise StaleCheckpoint(
-            f"{path} holds {tally.size} replicates at seed {tally.seed}: ask for the same, or "
-            "choose another path"
-        )
+        held = f"holds {tally.size} replicates at seed {tally.seed}"
+        raise UnusableCheckpoint(path, held, "ask for the same")
     return tally if len(tally.ranked) else Tally(tally.seed, replicates)
 
 
-def _confirm_same_run(tally: Tally, run: Running, path: Path | None) -> None:
+def _resume(tally: Tally, run: Running, path: Path) -> None:
     """Old ranks must not vouch for an edited model, so a few are made again and compared."""
     ranked = tally.ranked.tolist()
-    if not all(tally.holds(*again) for again in run(ranked[:: len(ranked) // 3 + 1])):
-        raise StaleCheckpoint(
-            f"{path} is from another model, simulator or set of options: choose another path"
-        )
+    for index, again in run(ranked[:: len(ranked) // 3 + 1], True):
+        if not tally.holds(index, again):
+            raise UnusableCheckpoint(path, "is from another model, simulator or set of options")
+        tally.quantities = again.quantities
+    if not tally.features:  # a file with the ranks alone: their data follow from the seed
+        for index, again in run(ranked, False):
+            tally.add_data(index, again)
 
 
 def _gather(done: Iterable[tuple[int, Replicate]], tally: Tally, path: Path | None) -> None:
@@ -127,21 +135,36 @@ def _gather(done: Iterable[tuple[int, Replicate]], tally: Tally, path: Path | No
         for index, replicate in done:
             tally.add(index, replicate)
             if path and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
-                tally.save(path)
+                _save(tally, path)
                 saved = time.monotonic()
     finally:
         if path and len(tally.ranked):
-            tally.save(path)
+            _save(tally, path)
+
+
+def _save(tally: Tally, path: Path) -> None:
+    """A full disk must not cost the run that the file is there to protect."""
+    try:
+        tally.save(path)
+    except OSError as error:
+        warnings.warn(f"progress could not be saved to {path}: {error.strerror}", stacklevel=1)
 
 
 def _judge(tally: Tally, false_alarm: float, independent: bool) -> Calibration:
-    places = {}
-    if tally.quantities:
-        places = dict(with_products(tally.quantities, tally.places, tally.summary_values))
-    checks = tuple(
-        check_uniform(quantity, column, false_alarm / len(places))
-        for quantity, column in places.items()
-    )
+    tested = list(with_products(tally)) if len(tally.ranked) else []
+    names = distinct(quantity.name for quantity, _, _ in tested)
+    checks, places = [], {}
+    for name, (quantity, column, own) in zip(names, tested, strict=True):
+        check = check_uniform(name, column, false_alarm / len(tested), len(tally.failures))
+        check = replace(check, kind=quantity.kind, parameter=quantity.parameter)
+        checks.append(replace(check, coverage=coverage(own)))
+        places[name] = column
     return Calibration(
-        tally.size, tally.failure_counts, checks, places, tally.seed, false_alarm, independent
+        tally.size,
+        tally.failure_counts,
+        tuple(checks),
+        places,
+        tally.seed,
+        false_alarm,
+        independent,
     )

@@ -18,24 +18,28 @@ from threadpoolctl import threadpool_limits
 
 from closedform.checks.calibration.ranks import Replicate
 
-type Fitter = Callable[[np.random.Generator], Replicate]
+type Fitter = Callable[[np.random.Generator, bool], Replicate]
+"""If its second argument is false, it only simulates the data."""
+
 type Done = list[tuple[int, Replicate]]
-type Task = Callable[[Sequence[int]], Done]
+type Task = Callable[[Sequence[int], bool], Done]
+type Running = Callable[[Sequence[int], bool], Iterator[tuple[int, Replicate]]]
 
 _IN_FLIGHT = 1024
 _REMOTE_BLOCK = 10
 _building = threading.Lock()
 
 
-def fit_block(fitter: Fitter, seed: int, indices: Sequence[int]) -> Done:
+def fit_block(fitter: Fitter, seed: int, indices: Sequence[int], fit: bool) -> Done:
     streams = (np.random.SeedSequence(seed, spawn_key=(index,)) for index in indices)
-    return [(i, fitter(np.random.default_rng(s))) for i, s in zip(indices, streams, strict=True)]
+    done = (fitter(np.random.default_rng(stream), fit) for stream in streams)
+    return list(zip(indices, done, strict=True))
 
 
-def _fit_remote_block(recipe: bytes, seed: int, indices: Sequence[int]) -> Done:
+def _fit_remote_block(recipe: bytes, seed: int, indices: Sequence[int], fit: bool) -> Done:
     with _building:
         fitter = _built(recipe)
-    return fit_block(fitter, seed, indices)
+    return fit_block(fitter, seed, indices, fit)
 
 
 @lru_cache(maxsize=2)
@@ -47,7 +51,7 @@ def _built(recipe: bytes) -> Fitter:
 @contextmanager
 def runner(
     build: Callable[[], Fitter], seed: int, jobs: int | None, executor: Executor | None
-) -> Iterator[Callable[[Sequence[int]], Iterator[tuple[int, Replicate]]]]:
+) -> Iterator[Running]:
     """Yield a function from indices to their replicates, which come as they finish."""
     if executor is not None:
         task = partial(_fit_remote_block, cloudpickle.dumps(build), seed)
@@ -60,12 +64,15 @@ def runner(
     try:
         with threadpool_limits(1, "blas"):
             yield partial(_as_completed, pool, task, 1)
-    finally:
+    except Exception:
         pool.shutdown(cancel_futures=True)
+        raise
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # an interrupt waits for no slow fit
 
 
 def _as_completed(
-    executor: Executor, task: Task, block: int, indices: Sequence[int]
+    executor: Executor, task: Task, block: int, indices: Sequence[int], fit: bool
 ) -> Iterator[tuple[int, Replicate]]:
     blocks = batched(indices, block)
     finished: SimpleQueue[Future[Done]] = SimpleQueue()
@@ -73,7 +80,7 @@ def _as_completed(
     try:
         while True:
             for indices in islice(blocks, _IN_FLIGHT - len(pending)):
-                pending.add(future := executor.submit(task, indices))
+                pending.add(future := executor.submit(task, indices, fit))
                 future.add_done_callback(finished.put)
             if not pending:
                 return

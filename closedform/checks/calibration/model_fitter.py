@@ -9,14 +9,9 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from closedform.checks import graphs
-from closedform.checks.calibration.ranks import (
-    BINS,
-    LOG_LIKELIHOOD,
-    Replicate,
-    place_among,
-    summarise,
-)
-from closedform.checks.calibration.simulation import CannotSimulate, prior_predictive
+from closedform.checks.calibration.features import features, summarise
+from closedform.checks.calibration.ranks import BINS, Quantity, Replicate, distinct, place_among
+from closedform.checks.calibration.simulation import CannotSimulate, fixed_indices, prior_predictive
 from closedform.checks.calibration.slots import data_slots, fitted, observing
 from closedform.checks.graphs import Variable
 from closedform.checks.layout import Floats
@@ -37,11 +32,13 @@ _MARGIN, _MAX_GROWTH = 1.4, 4
 class ModelFitter:
     """Compiles once; each replicate swaps its data in."""
 
-    def __init__(self, model: pm.Model, simulate: Simulator | None, options: Sampling) -> None:
+    def __init__(
+        self, model: pm.Model, simulate: Simulator | None, options: Sampling, width: int
+    ) -> None:
         names = variable_names(model)
         self._own_prior = simulate is None
         self._simulate = simulate or prior_predictive(model)
-        self._options, self._busy = options, threading.Lock()
+        self._options, self._width, self._busy = options, width, threading.Lock()
         if simulate:
             truth, data = simulated(simulate, np.random.default_rng(0))
         else:
@@ -50,34 +47,42 @@ class ModelFitter:
         if unknown := [name for name in truth if name not in names]:
             raise ValueError(f"simulate gave the parameter {unknown[0]!r}; expected {names}")
         self._slots = data_slots(model, data)
+        self._indices = fixed_indices(model, set(self._slots.values()))
         self._free = [rv.name for rv in model.free_RVs]
         with observing(model, self._slots):
             likelihood = [*model.observed_RVs, *model.potentials]
             extra = []
             if likelihood and all(name in truth for name in self._free):
-                extra = [model.logp(likelihood, jacobian=False).copy(LOG_LIKELIHOOD)]
+                label = distinct([*model.named_vars, "log likelihood"])[-1]
+                extra = [model.logp(likelihood, jacobian=False).copy(label)]
             self._target = prepare(model, truth, options.initvals, extra)
         structure, layout = self._target.structure, self._target.layout
         self._likelihood = structure.of_free_variables(structure.outputs[-1:]) if extra else None
         self._tested = [name for name in layout.shapes if name in truth]
         self._positions = layout.elements([*self._tested, *(v.name for v in extra)])
-        self._quantities = tuple(layout.labels[position] for position in self._positions)
+        self._quantities = (
+            *(Quantity(layout.labels[position]) for position in layout.elements(self._tested)),
+            *(Quantity(variable.name, "joint") for variable in extra),
+        )
         self._target.program()
 
-    def __call__(self, rng: np.random.Generator) -> Replicate:
+    def __call__(self, rng: np.random.Generator, fit: bool) -> Replicate:
         try:
             with self._busy:  # a user's simulator need not be safe in threads
                 truth, data = simulated(self._simulate, rng)
         except CannotSimulate as error:
-            return Replicate(self._quantities, None, {}, failure=f"no data: {error}")
-        failed = Replicate(self._quantities, None, summarise(data))
+            return Replicate(failure=f"no data: {error}")
+        found = features(data, truth, self._width, self._indices)
+        seen = Replicate(self._quantities, None, summarise(data), found)
+        if not fit:
+            return seen
         target = self._holding(data)
         exact = self._true_values(truth, target)
         draws = self._fit(target, rng)
         if isinstance(draws, str):
-            return replace(failed, failure=draws)
+            return Replicate(failure=draws)
         thinned = draws[:, np.linspace(0, draws.shape[1] - 1, _THINNED).astype(int)]
-        return replace(failed, places=place_among(exact, thinned, rng), witness=thinned.sum())
+        return replace(seen, places=place_among(exact, thinned, rng), witness=thinned.sum())
 
     def _holding(self, data: Values) -> Target:
         swapped = {slot: fitted(name, data[name], slot) for name, slot in self._slots.items()}

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 
-from closedform.checks.calibration.ranks import BINS, RankCheck, shift_caught
+from closedform.checks.calibration.ranks import BINS, RankCheck
+from closedform.checks.calibration.resolution import sd_error_caught, shift_caught
 from closedform.checks.layout import Floats
 
 MAX_FAILED = 0.01
@@ -37,9 +38,16 @@ class Calibration:
 
     @property
     def verdict(self) -> Literal["agrees", "disagrees", "inconclusive"]:
-        if self.failed > MAX_FAILED * self.replicates:
+        if any(check.decisive for check in self.checks):
+            return "disagrees"
+        # Which fits fail can depend on the truth, and then the ranks of the rest are not uniform.
+        if self.too_many_failed or any(check.failed for check in self.checks):
             return "inconclusive"
-        return "disagrees" if any(check.failed for check in self.checks) else "agrees"
+        return "agrees"
+
+    @property
+    def too_many_failed(self) -> bool:
+        return self.failed > MAX_FAILED * self.replicates
 
     @property
     def as_expected(self) -> bool:
@@ -50,7 +58,14 @@ class Calibration:
         """The shift of a Normal posterior, in its sd, that these ranks catch 95 times in 100."""
         if not self.checks:
             return np.inf
-        return shift_caught(self.replicates - self.failed, self.checks[0].limit)
+        return shift_caught(self.replicates, self.failed, self.checks[0].limit)
+
+    @property
+    def sd_resolution(self) -> float:
+        """The relative error in a Normal posterior's sd that they catch 95 times in 100."""
+        if not self.checks:
+            return np.inf
+        return sd_error_caught(self.replicates, self.failed, self.checks[0].limit)
 
     @property
     def ranks(self) -> xr.DataArray:
@@ -64,7 +79,7 @@ class Calibration:
             name: ("quantity", [getattr(check, name) for check in self.checks])
             for name in ("p_value", "coverage")
         }
-        kept = ("name", "verdict", "replicates", "failed", "seed")
+        kept = ("name", "verdict", "replicates", "failed", "seed", "resolution", "sd_resolution")
         return xr.Dataset(
             {"rank": self.ranks, **columns}, attrs={k: getattr(self, k) for k in kept}
         )

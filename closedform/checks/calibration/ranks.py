@@ -1,33 +1,48 @@
 """What one replicate leaves behind, and the test that all of them together are uniform."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 from scipy import stats
 
 from closedform.checks.layout import Floats
 
+type Kind = Literal["parameter", "joint", "product"]
+type Pattern = Literal["", "too low", "too high", "too narrow", "too wide"]
+
 BINS = 64
 """A truth is ranked among one fewer thinned draws than this."""
 
 LEVELS = np.arange(1, BINS) / BINS
-LOG_LIKELIHOOD, LOG_DENSITY = "log likelihood", "log density"
 _TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`name` is only for show. A "joint" quantity is a log likelihood or a log density, and a
+    "product" is its `parameter` times a function of the data.
+    """
+
+    name: str
+    kind: Kind = "parameter"
+    parameter: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Replicate:
-    """`places` are the ranks of the truths as shares of 1, or None if the fit failed.
+    """`places` are the ranks of the truths as shares of 1, or None if there was no fit.
 
-    `witness` is any number that depends on the whole fit, to recognise the same run again.
+    `summaries` and `features` come from the data alone. `witness` is any number that depends on
+    the whole fit, to recognise the same run again.
     """
 
-    quantities: tuple[str, ...]
-    places: Floats | None
-    summaries: dict[str, float]
+    quantities: tuple[Quantity, ...] = ()
+    places: Floats | None = None
+    summaries: Mapping[str, float] = field(default_factory=dict)
+    features: Mapping[str, Floats] = field(default_factory=dict)
     witness: float = 0.0
     failure: str = ""
 
@@ -36,18 +51,39 @@ class Replicate:
 class RankCheck:
     """`p_value` is for the ECDF's worst level, already multiplied by the number of levels.
 
-    `coverage` is the share of truths inside the central 95% interval.
+    `coverage` is the share of truths inside the central 95% interval. A check that failed is
+    `decisive` if it would fail whatever ranks the failed fits had had.
     """
 
     quantity: str
     p_value: float
     limit: float
     coverage: float
-    pattern: str
+    pattern: Pattern
+    decisive: bool
+    kind: Kind = "parameter"
+    parameter: str = ""
 
     @property
     def failed(self) -> bool:
         return self.p_value < self.limit
+
+    @property
+    def ignores_data(self) -> bool:
+        """A product echoes a parameter's wrong spread, but only the data can push it to a side."""
+        return self.kind == "product" and self.pattern in ("too low", "too high")
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with a number after any that repeats, so that none can take another's place."""
+    taken: dict[str, None] = {}
+    for name in names:
+        free, copies = name, 1
+        while free in taken:
+            copies += 1
+            free = f"{name} ({copies})"
+        taken[free] = None
+    return list(taken)
 
 
 def place_among(truth: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
@@ -59,81 +95,42 @@ def place_among(truth: Floats, draws: Floats, rng: np.random.Generator) -> Float
     return (below + rng.random(len(truth)) * (tied.sum(axis=1) + 1)) / (draws.shape[1] + 1)
 
 
-def summarise(data: Mapping[str, Any]) -> dict[str, float]:
-    """Numbers that a posterior should follow. A slope shows only in single rows or in products."""
-    summaries: dict[str, Any] = {}
-    series = {}
-    for name, given in data.items():
-        values = np.asarray(given)
-        if values.dtype.kind in "biuf" and values.size and np.isfinite(values).any():
-            values = np.where(np.isfinite(values), values, np.mean(values[np.isfinite(values)]))
-            flat, rows = values.ravel(), values.reshape(len(np.atleast_1d(values)), -1)
-            summaries[f"mean({name})"] = flat.mean()
-            if flat.size > 1:
-                series[name] = rows[:, 0] - rows[:, 0].mean()
-                summaries |= {
-                    f"sd({name})": flat.std(),
-                    f"first({name})": flat[0],
-                    f"middle({name})": flat[flat.size // 2],
-                    f"last({name})": flat[-1],
-                    f"autocovariance({name})": series[name][1:] @ series[name][:-1],
-                }
-    for (first, a), (second, b) in combinations(series.items(), 2):
-        if len(a) == len(b):
-            summaries[f"covariance({first}, {second})"] = a @ b
-    return {name: float(value) for name, value in summaries.items()}
-
-
-def with_products(
-    quantities: Sequence[str], places: Floats, summaries: Mapping[str, Floats]
-) -> Iterator[tuple[str, Floats]]:
-    """Each quantity's places, then those of each parameter times each centred data summary.
-
-    A summary is fixed within a replicate, so the product ranks as the parameter does, or in
-    reverse where the summary is below its centre. A model that ignores its data fails only these.
-    """
-    yield from zip(quantities, places.T, strict=True)
-    for name, values in summaries.items():
-        low = values < np.median(values)
-        low = low if low.any() else values <= np.median(values)
-        if low.any() and not low.all():
-            for quantity, column in zip(quantities, places.T, strict=True):
-                if not quantity.startswith((LOG_LIKELIHOOD, LOG_DENSITY)):
-                    yield f"{quantity} × {name}", np.where(low, 1 - column, column)
-
-
 def ecdf_counts(places: Floats) -> np.ndarray:
     """How many places lie below each of `LEVELS`."""
     return np.searchsorted(np.sort(places), LEVELS)
 
 
+@lru_cache(maxsize=4)
 def band(replicates: int, limit: float) -> tuple[Floats, Floats]:
     """The counts that `check_uniform` passes, at all levels at once."""
     return stats.binom.interval(1 - limit / len(LEVELS), replicates, LEVELS)
 
 
-def shift_caught(replicates: int, limit: float) -> float:
-    """The shift of a Normal posterior that takes the ECDF out of its band, 95 times in 100."""
-    most = band(replicates, limit)[1][len(LEVELS) // 2]
-    if most >= replicates:
-        return np.inf
-    return float(stats.norm.ppf(stats.beta.ppf(0.95, most + 1, replicates - most)))
-
-
-def check_uniform(quantity: str, places: Floats, limit: float) -> RankCheck:
+def check_uniform(quantity: str, places: Floats, limit: float, failed: int = 0) -> RankCheck:
     """An exact binomial test at each level of the ECDF, joined by Bonferroni's rule."""
     counts, size = ecdf_counts(places), len(places)
     tails = np.minimum(
         stats.binom.cdf(counts, size, LEVELS), stats.binom.sf(counts - 1, size, LEVELS)
     )
     p_value = min(1.0, 2 * len(LEVELS) * float(tails.min()))
-    coverage = float(np.mean(np.abs(places - 0.5) < 0.475))
-    return RankCheck(
-        quantity, p_value, limit, coverage, _pattern(places) if p_value < limit else ""
-    )
+    if p_value >= limit:
+        return RankCheck(quantity, p_value, limit, coverage(places), "", False)
+    decisive = not (failed and _could_pass(counts, failed, *band(size + failed, limit)))
+    return RankCheck(quantity, p_value, limit, coverage(places), _pattern(places), decisive)
 
 
-def _pattern(places: Floats) -> str:
+def coverage(places: Floats) -> float:
+    return float(np.mean(np.abs(places - 0.5) < 0.475))
+
+
+def _could_pass(counts: np.ndarray, missing: int, low: Floats, high: Floats) -> bool:
+    """Whether some ranks for the `missing` replicates would bring the ECDF inside its band."""
+    # A rank that is below one level is below all the later ones too.
+    fewest = np.maximum.accumulate(np.maximum(low - counts, 0))
+    return bool(np.all(fewest <= np.minimum(high - counts, missing)))
+
+
+def _pattern(places: Floats) -> Pattern:
     """What the posterior gets wrong. Under calibration, both measures are uniform on (0, 1)."""
     side, distance = places.mean() - 0.5, np.abs(2 * places - 1).mean() - 0.5
     if abs(side) >= abs(distance):

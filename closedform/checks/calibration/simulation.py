@@ -1,7 +1,7 @@
 """A model's prior predictive, and the guards that say when it would be the wrong thing."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pymc as pm
@@ -74,6 +74,13 @@ def echoes_of_data(model: pm.Model) -> Iterator[tuple[Variable, Variable]]:
             same = isinstance(leaf, SharedVariable) and any(leaf is own for own in held)
             if same or any(_echoes(_value(leaf), _value(own)) for own in held):
                 yield observed, leaf
+
+
+def fixed_indices(model: pm.Model, replaced: Collection[Variable]) -> list[np.ndarray]:
+    """The arrays of integers in a model that stay the same in every replicate."""
+    leaves = _parameter_inputs([*model.observed_RVs, *model.potentials])
+    values = (_value(leaf) for leaf in leaves if leaf not in replaced)
+    return [value for value in values if value.dtype.kind in "iu" and value.size >= _SHORTEST_MATCH]
 
 
 def _parameter_inputs(variables: list[Variable]) -> Iterator[Variable]:

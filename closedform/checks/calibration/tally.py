@@ -1,32 +1,42 @@
 """The replicates done so far, in flat arrays, and their file for resuming."""
 
 import json
-import zipfile
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from closedform.checks.calibration.ranks import Replicate
+from closedform.checks.calibration.ranks import Quantity, Replicate
 from closedform.checks.layout import Floats
 from closedform.files import replacing
 from closedform.provenance import FORMAT
 
+_TABLES = ("summaries", "features")
 
-class StaleCheckpoint(ValueError):
-    """A checkpoint of another seed, model or set of options."""
+
+class UnusableCheckpoint(ValueError):
+    """A file that is damaged, or is a checkpoint of another seed, model or set of options."""
+
+    def __init__(self, path: Path, reason: str, advice: str = "move it") -> None:
+        super().__init__(f"{path} {reason}: {advice}, or choose another path")
+        self.reason = reason
 
 
 @dataclass
 class Tally:
-    """`rows[i]` holds replicate i's witness, summaries and places; NaN until it is done."""
+    """`rows[i]` holds replicate i's witness and places, and row i of each of `summaries` and
+    `features` what its data gave. All are NaN until it is done.
+    """
 
     seed: int
     size: int
-    quantities: tuple[str, ...] = ()
-    summaries: tuple[str, ...] = ()
+    quantities: tuple[Quantity, ...] = ()
     rows: Floats = field(default_factory=lambda: np.empty((0, 1)))
+    summaries: dict[str, Floats] = field(default_factory=dict)
+    features: dict[str, Floats] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
 
     def add(self, index: int, replicate: Replicate) -> None:
@@ -34,16 +44,27 @@ class Tally:
             self.failures[index] = replicate.failure
             return
         if not self.quantities:
-            self.quantities, self.summaries = replicate.quantities, tuple(replicate.summaries)
-            self.rows = np.full((self.size, len(self._row(replicate))), np.nan)
+            self.rows = np.full((self.size, 1 + len(replicate.places)), np.nan)
+            self.quantities = replicate.quantities
         if replicate.quantities != self.quantities:
             raise ValueError("every replicate must have the same parameters, with the same shapes")
-        self.rows[index] = self._row(replicate)
+        self.add_data(index, replicate)
+        # Last, so that a replicate which an interrupt cuts short does not count as done.
+        self.rows[index] = np.r_[replicate.witness, replicate.places]
 
-    def _row(self, replicate: Replicate) -> Floats:
-        assert replicate.places is not None
-        summaries = [replicate.summaries.get(name, 0.0) for name in self.summaries]
-        return np.concatenate([[replicate.witness], summaries, replicate.places])
+    def add_data(self, index: int, replicate: Replicate) -> None:
+        self._enter(self.summaries, index, replicate.summaries)
+        self._enter(self.features, index, replicate.features)
+
+    def _enter(self, table: dict[str, Floats], index: int, values: Mapping[str, Any]) -> None:
+        """Data may change in length, so a block grows to fit the longest."""
+        for name, value in values.items():
+            block, length = table.get(name), np.size(value)
+            if block is None:
+                block = table[name] = np.full((self.size, length), np.nan)
+            if (lacking := length - block.shape[1]) > 0:
+                block = table[name] = np.pad(block, ((0, 0), (0, lacking)), constant_values=np.nan)
+            block[index, :length] = value
 
     @property
     def ranked(self) -> np.ndarray:
@@ -55,11 +76,7 @@ class Tally:
 
     @property
     def places(self) -> Floats:
-        return self.rows[self.ranked, 1 + len(self.summaries) :]
-
-    @property
-    def summary_values(self) -> dict[str, Floats]:
-        return {name: self.rows[self.ranked, 1 + i] for i, name in enumerate(self.summaries)}
+        return self.rows[self.ranked, 1:]
 
     @property
     def failure_counts(self) -> dict[str, int]:
@@ -67,24 +84,44 @@ class Tally:
 
     def holds(self, index: int, replicate: Replicate) -> bool:
         """Whether a replicate, run again, came out as it is recorded here."""
-        if replicate.places is None or replicate.quantities != self.quantities:
+        if replicate.places is None or _names(replicate.quantities) != _names(self.quantities):
             return False
-        return np.array_equal(self.rows[index], self._row(replicate), equal_nan=True)
+        again = np.r_[replicate.witness, replicate.places]
+        return np.array_equal(self.rows[index], again, equal_nan=True) and all(
+            np.array_equal(self.summaries[name][index], [value], equal_nan=True)
+            for name, value in replicate.summaries.items()
+            if name in self.summaries
+        )
 
     def save(self, path: Path) -> None:
-        about = {name: value for name, value in vars(self).items() if name != "rows"}
+        blocks = {(t, name): block for t in _TABLES for name, block in getattr(self, t).items()}
+        about = {
+            "format": FORMAT,
+            "seed": self.seed,
+            "size": self.size,
+            "quantities": _names(self.quantities),
+            "failures": self.failures,
+            "blocks": list(blocks),
+        }
         with replacing(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, rows=self.rows, about=json.dumps({"format": FORMAT, **about}))
+            np.savez(file, *blocks.values(), rows=self.rows, about=json.dumps(about))
 
     @classmethod
     def load(cls, path: Path) -> "Tally":
+        """The kinds of the quantities are not saved: they come with the replicates run again."""
         try:
-            with np.load(path) as stored:
+            with path.open("rb") as file, np.load(file) as stored:
                 about, rows = json.loads(str(stored["about"])), stored["rows"]
-            quantities, summaries = tuple(about["quantities"]), tuple(about["summaries"])
-            failures = {int(index): reason for index, reason in about["failures"].items()}
-            return cls(about["seed"], about["size"], quantities, summaries, rows, failures)
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise ValueError(
-                f"{path} is not a calibration checkpoint; choose another path"
-            ) from error
+                quantities = tuple(map(Quantity, about["quantities"]))
+                rows = rows[:, [0, *range(-len(quantities), 0)]]
+                tally = cls(about["seed"], about["size"], quantities, rows)
+                for i, (table, name) in enumerate(about.get("blocks", [])):
+                    getattr(tally, table)[name] = stored[f"arr_{i}"]
+            tally.failures = {int(index): reason for index, reason in about["failures"].items()}
+        except Exception as error:  # damage can take the form of almost any of them
+            raise UnusableCheckpoint(path, "is damaged, or not a calibration checkpoint") from error
+        return tally
+
+
+def _names(quantities: tuple[Quantity, ...]) -> list[str]:
+    return [quantity.name for quantity in quantities]
