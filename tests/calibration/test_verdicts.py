@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from ignored_data import experiment
@@ -72,6 +73,12 @@ def test_features_and_checks_are_bounded_whatever_the_data(seed):
         found = features.features(data, {"theta": np.zeros(100)}, width)
         assert 0 < sum(block.size for block in found.values()) <= min(width, 2**25 / replicates)
     assert len(features.summarise(data)) == 16 * 5 + 16 * 15 / 2
+
+
+def test_a_table_is_grouped_by_its_column_of_names():
+    table = pd.DataFrame({"site": list("baab"), "y": [1.0, 2, 4, 9]})
+    found = features.features({"t": table}, {"theta": np.zeros(2)}, 100)
+    assert found["means of t[y] by labels t[site]"] == pytest.approx([3, 5])
 
 
 def test_a_model_s_own_index_groups_its_rows():

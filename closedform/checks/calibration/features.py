@@ -9,6 +9,7 @@ from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
+from pandas import DataFrame
 
 from closedform.checks.layout import Floats
 
@@ -65,16 +66,20 @@ def features(
 
 
 def _numeric(data: Mapping[str, Any]) -> Named:
-    """Each array of numbers, with its mean in any gaps. Lists of ragged arrays give each part."""
+    """Each array as numbers, with its mean in any gaps. Tables and ragged lists give each part."""
     for name, given in data.items():
-        if isinstance(given, Mapping):
+        if isinstance(given, Mapping) or (isinstance(given, DataFrame) and _mixed(given)):
             yield from _numeric({f"{name}[{key}]": part for key, part in given.items()})
-        elif hasattr(given, "columns"):
-            yield from _numeric({f"{name}[{key}]": given[key] for key in given.columns})
         elif (values := _rectangular(given)) is None:
             yield from _numeric({f"{name}[{i}]": part for i, part in enumerate(given)})
         elif values.dtype.kind in "biuf" and (known := np.isfinite(values)).any():
             yield name, np.atleast_1d(np.where(known, values, values[known].mean())).astype(float)
+        elif values.ndim == 1 and values.size and all(isinstance(v, str) for v in values):
+            yield name, np.unique(values, return_inverse=True)[1].astype(float)
+
+
+def _mixed(table: DataFrame) -> bool:
+    return table.dtypes.nunique() > 1
 
 
 def _rectangular(given: Any) -> np.ndarray | None:
