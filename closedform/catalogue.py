@@ -58,11 +58,11 @@ def _experiments(name: str) -> list[tuple[str | None, Experiment]]:
     if name.endswith(".py"):
         if file_objects(name, Experiment):
             return locate([name], Experiment)
-        import pymc as pm
+        from pymc.model.core import BaseModel
 
         path = Path(name).resolve()
         simulate = _run(path).get("simulate")
-        if models := file_objects(name, pm.Model):
+        if models := file_objects(name, BaseModel):
             return [
                 (str(path), Experiment(key, model=partial(_same, model), simulate=simulate))
                 for key, model in models.items()

@@ -22,17 +22,17 @@ def copies(draws: Floats) -> float:
     if not rest.size or rest[-1] == 1 or np.array_equal(values, values.round()):
         return 1.0
     mean = float(rest @ rest / rest.sum())
-    return 1.0 if _on_a_grid(values, mean - 1) else mean
+    return 1.0 if _on_a_grid(values, counts > 1, mean - 1) else mean
 
 
-def _on_a_grid(values: Floats, crowding: float) -> bool:
-    """Whether neighbouring gaps are alike, as those between random values seldom are.
+def _on_a_grid(values: Floats, repeated: np.ndarray, crowding: float) -> bool:
+    """Whether the gaps on either side of a repeated value are alike, as random ones seldom are.
 
     On a fine grid, as of rounded draws, about half as many gaps equal the next as draws collide.
     A coarse one, such as the logs of counts, need only be smooth.
     """
     with np.errstate(all="ignore"):
-        change = np.abs(np.diff(np.log(np.diff(values))))
+        change = np.abs(np.diff(np.log(np.diff(values))))[repeated[1:-1]]
     return bool(np.mean(change < 1e-3) > min(crowding, 1) / 8 or np.median(change) < 0.25)
 
 

@@ -20,6 +20,7 @@ _MAX_VALUES = 20_000_000
 _MIN_STEPS, _MAX_STEPS = 12, 400
 _FORGOTTEN = 0.02
 _PROPOSAL_DF = 4
+_LEAST_FAR_MASS = 1e-3
 
 
 def reference_size(law: Law, elements: int, resolution: float) -> int:
@@ -45,10 +46,27 @@ def _walk(law: Law, draws: Floats, size: int, rng: np.random.Generator) -> Float
     assert law.logpdf is not None
     origin = draws[rng.integers(len(draws), size=size)]
     logpdf = _tabulated(law.logpdf, draws[:, 0]) if draws.shape[1] == 1 else law.logpdf
-    for walkers, height in islice(_metropolis(logpdf, origin, rng), _MIN_STEPS, _MAX_STEPS):
+    start = _with_far_mass(law.logpdf, origin, rng) if draws.shape[1] == 1 else origin
+    for walkers, height in islice(_metropolis(logpdf, start, rng), _MIN_STEPS, _MAX_STEPS):
         if np.isfinite(height).all() and _forgot(origin, walkers):
             return walkers
     return None
+
+
+def _with_far_mass(logpdf: LogDensity, walkers: Floats, rng: np.random.Generator) -> Floats:
+    """On a line, mass far beyond the draws is weighed on a grid and given its share of walkers."""
+    low, first, third, high = np.quantile(walkers, (0, 0.25, 0.75, 1))
+    reach = (high - low) * np.geomspace(1, 1e3, 2000)
+    sides = low - reach[::-1], np.linspace(first, third, 200), high + reach
+    grid, widths = np.concatenate(sides), np.concatenate([np.gradient(side) for side in sides])
+    heights, far = logpdf(grid[:, None]), (grid < low) | (grid > high)
+    with np.errstate(invalid="ignore"):
+        masses = np.exp(heights - heights.max()) * widths
+        share = masses[far].sum() / (masses[far].sum() + 2 * masses[~far].sum())
+    if not share > _LEAST_FAR_MASS:
+        return walkers
+    moved = rng.choice(grid[far], int(share * len(walkers)), p=masses[far] / masses[far].sum())
+    return np.vstack([moved[:, None], walkers[len(moved) :]])
 
 
 def contradicts_itself(law: Law, elements: int, rng: np.random.Generator) -> bool:

@@ -18,7 +18,7 @@ from closedform.checks.layout import Floats
 from closedform.checks.mixing import ess, rank_scores
 from closedform.checks.nuts import CannotStart, Run, Start, finish, launch
 from closedform.checks.sampling import Sampling
-from closedform.checks.structure import OUTPUTS
+from closedform.checks.structure import OUTPUTS, log_joint
 from closedform.checks.target import Target, prepare, variable_names
 from closedform.experiment import Simulator, Values, simulated
 
@@ -54,7 +54,7 @@ class ModelFitter:
             extra = []
             if likelihood and all(name in truth for name in self._free):
                 label = distinct([*model.named_vars, "log likelihood"])[-1]
-                extra = [model.logp(likelihood, jacobian=False).copy(label)]
+                extra = [log_joint(model, likelihood, jacobian=False).copy(label)]
             self._target = prepare(model, truth, options.initvals, extra)
         structure, layout = self._target.structure, self._target.layout
         self._likelihood = structure.of_free_variables(structure.outputs[-1:]) if extra else None
