@@ -7,6 +7,7 @@ u = centre + factor · sinh(t), which brings even a power-law tail within a few 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -16,6 +17,8 @@ from closedform.exact.numerical_density import Density
 
 _POINTS_A_BLOCK = 2**16
 _CORRECTIONS = 2
+# Wherever in a panel a kink lies, the true error is at most this many times the last terms.
+_AT_A_KINK = 1.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,17 @@ class Rule:
     nodes: Floats
     weights: Floats
     to_series: Floats
+
+    def last_terms(self, values: Floats) -> Floats:
+        """The size of the last two terms of the interpolant of each of values[line, node].
+
+        A kink midway between two nodes makes them vanish, so the trend of the four before them
+        sets a floor.
+        """
+        terms = np.abs(self.to_series[-6:] @ values.T)
+        first, second, last = terms[::2] + terms[1::2]
+        fall = second / np.maximum(first + 1e-300, second)
+        return _AT_A_KINK * np.maximum(last, second * fall)
 
 
 @cache
@@ -62,7 +76,15 @@ class Frame:
     def log_density(self, t: Floats) -> Floats:
         """The log density of t[axis, point]."""
         values = self.density.unconstrained(self.centre[:, None] + self.factor @ np.sinh(t))
-        return values + np.log(np.cosh(t)).sum(axis=0) + np.log(np.diag(self.factor)).sum()
+        return values + self.log_slope(t)
+
+    def log_slope(self, t: Floats) -> Floats:
+        """log |du/dt|."""
+        return np.log(np.cosh(t)).sum(axis=0) + np.log(np.diag(self.factor)).sum()
+
+    def coordinates(self, u: Floats) -> Floats:
+        """The t of u[parameter, point]."""
+        return np.arcsinh(np.linalg.solve(self.factor, u - self.centre[:, None]))
 
     def tabulate(self, ticks: Sequence[Floats]) -> Floats:
         """`log_density` at every combination of the ticks."""
@@ -152,9 +174,32 @@ class Grid:
         Sizes are taken line by line, so errors of opposite sign never cancel.
         """
         lines = np.moveaxis(table, axis, -1)
-        last = lines.reshape(-1, len(self.rule.nodes)) @ self.rule.to_series[-2:].T
-        sizes = (np.abs(last[:, 0]) + np.abs(last[:, 1])).reshape(*lines.shape[:-1], -1)
+        sizes = self.rule.last_terms(lines.reshape(-1, len(self.rule.nodes)))
+        sizes = sizes.reshape(*lines.shape[:-1], -1)
         return self.profile(np.moveaxis(sizes, -1, axis), axis) * np.diff(self.edges[axis])
+
+    def interpolate(self, table: Floats, t: Floats) -> tuple[Floats, Floats]:
+        """A table's interpolant at t[axis, point], and the size there of its last terms.
+
+        Both are 0 beyond the ends of the grid.
+        """
+        size, shape, shares = len(self.rule.nodes), [], []
+        index: list[Any] = []
+        for edges, row in zip(self.edges, t, strict=True):
+            panel = np.searchsorted(edges[1:-1], row)
+            local = np.clip(2 * (row - edges[panel]) / np.diff(edges)[panel] - 1, -1, 1)
+            shares.append(np.cos(np.outer(np.arccos(local), range(size))) @ self.rule.to_series)
+            shape += [len(edges) - 1, size]
+            index += [panel, slice(None)]
+        ends = np.array([edges[[0, -1]] for edges in self.edges])
+        inside = np.all((ends[:, :1] <= t) & (t <= ends[:, 1:]), axis=0)
+        cells, last = table.reshape(shape)[tuple(index)], np.zeros(t.shape[1])
+        for axis in range(len(t)):
+            line = np.moveaxis(cells, axis + 1, -1)
+            for share in shares[:axis] + shares[axis + 1 :]:
+                line = np.einsum("pi...,pi->p...", line, share)
+            last += self.rule.last_terms(line)
+        return inside * (line * shares[-1]).sum(axis=1), inside * last
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent draws of t[axis, draw].
