@@ -13,8 +13,8 @@ from closedform.exact.inputs import Floats
 from closedform.exact.numerical_density import CannotIntegrate as CannotIntegrate
 from closedform.exact.numerical_density import Density
 from closedform.exact.numerical_marginal import Marginal
-from closedform.exact.numerical_peaks import find_peaks
-from closedform.exact.numerical_refine import Solution, solve
+from closedform.exact.numerical_refine import Solution
+from closedform.exact.numerical_search import Resolution, Search, search
 
 _DEFAULT_ACCURACY = {1: 1e-8, 2: 1e-8, 3: 1e-4}
 _FINEST, _COARSEST = 1e-13, 1e-3
@@ -25,6 +25,7 @@ def quadrature(
     bounds: Mapping[str, tuple[float | None, float | None]],
     *,
     accuracy: float | None = None,
+    resolution: float = 1e-5,
     kinks: Mapping[str, ArrayLike] | None = None,
     guess: Mapping[str, ArrayLike] | None = None,
 ) -> "NumericalPosterior":
@@ -38,26 +39,26 @@ def quadrature(
     and sd in posterior sd: by default 1e-8, or 1e-4 for three parameters. Where that cannot be
     reached, the error is `CannotIntegrate`, a ValueError.
 
+    `resolution` is about the narrowest spike to look for, as a share of the sd of the peak that it
+    sits in. The scan takes about 1/`resolution` points a parameter, so 1e-3 is much faster for a
+    density that is known to be smooth. The result's `resolution` gives the widths reached.
+
     Two hints are optional. `kinks` maps a name to values at which the density has a corner, which
     saves the work of finding them. `guess` maps every name to one or more points to search from,
-    for a narrow peak that stands alone.
+    for a peak that is narrower than the resolution.
     """
     density = Density.of(log_density, bounds)
     if accuracy is None:
         accuracy = _DEFAULT_ACCURACY[len(bounds)]
     limit = inputs.single("accuracy", accuracy)
     inputs.require("accuracy", limit, _FINEST <= limit <= _COARSEST, "between 1e-13 and 1e-3")
+    width = inputs.single("resolution", resolution)
+    inputs.require("resolution", width, 1e-7 <= width <= 1e-3, "between 1e-7 and 1e-3")
     corners = _unconstrained(density, "kinks", kinks or {})
     starts = _starts(density, guess)
     # The search and the tails go far enough out to overflow, and treat that as no mass.
     with np.errstate(all="ignore"):
-        peaks = find_peaks(density, starts)
-
-    def solve_for(axis: int) -> Solution:
-        with np.errstate(all="ignore"):
-            return solve(density, peaks, corners, limit, first=axis)
-
-    return NumericalPosterior(solve_for(min(corners, default=0)), solve_for)
+        return NumericalPosterior(*search(density, starts, corners, limit, width))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +68,8 @@ class NumericalPosterior:
     A mean or an sd is NaN if the tails are too heavy for it to converge.
     """
 
+    _search: Search
     _solution: Solution
-    _solve_for: Callable[[int], Solution]
     _marginals: dict[str, Marginal] = field(default_factory=dict)
 
     @property
@@ -81,8 +82,13 @@ class NumericalPosterior:
 
     @property
     def error(self) -> float:
-        """The estimated error, in the sense of `accuracy`. It errs on the high side."""
-        return self._solution.error
+        """The estimated error, in the sense of `accuracy`, if no peak is under `resolution`."""
+        return self._search.error(self._solution)
+
+    @property
+    def resolution(self) -> Resolution:
+        """The narrowest peaks that the scan of this density was sure to find."""
+        return self._search.resolution(self._solution)
 
     @property
     def points(self) -> int:
@@ -123,7 +129,8 @@ class NumericalPosterior:
         if name not in self._marginals:
             axis, grid = self.names.index(name), self._solution.grid
             if not grid.frame.is_aligned(axis):
-                grid = self._solve_for(axis).grid
+                with np.errstate(all="ignore"):
+                    grid = self._search.solve(axis).grid
             self._marginals[name] = Marginal(grid, axis, self.mean[name], self.sd[name])
         return self._marginals[name]
 
@@ -148,7 +155,9 @@ class NumericalPosterior:
 
     def __repr__(self) -> str:
         parts = [f"{name} = {self.mean[name]:.6g} ± {self.sd[name]:.6g}" for name in self.names]
-        return f"NumericalPosterior({', '.join(parts)}, error {self.error:.1g})"
+        widths = ", ".join(f"{width:.1g}" for width in self.resolution.spot.values())
+        backing = f"error {self.error:.1g} if no peak is narrower than {widths}"
+        return f"NumericalPosterior({', '.join(parts)}, {backing})"
 
     @staticmethod
     def _each(items: Any) -> Any:

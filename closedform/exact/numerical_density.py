@@ -106,6 +106,10 @@ class Density:
         values[values == np.inf] = np.nan
         return values
 
+    def heights(self, u: Floats) -> Floats:
+        """The same for a search, to which an unknown density is none."""
+        return np.fmax(self.unconstrained(u), -np.inf)
+
     def describe(self, x: Floats) -> str:
         return ", ".join(f"{name}={value:.6g}" for name, value in zip(self.names, x, strict=True))
 

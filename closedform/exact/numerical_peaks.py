@@ -4,6 +4,7 @@ Everything here is in the unconstrained space. Each look at the density covers a
 step sizes at once, since one call on many points costs little more than a call on one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
@@ -21,6 +22,7 @@ _MAX_STEPS = 60
 _RUNGS = np.append(0, 2.0 ** np.array([-26, -16, -10, -6, -3, -2, -1, 0, 1, 2, 3, 6, 10, 16, 26]))
 _LADDER = np.concatenate([-_RUNGS[:0:-1], _RUNGS])
 _MIDDLE = len(_RUNGS) - 1
+_SHARES = np.linspace(0, 1, 40)
 # Differences of log density: a gain not worth another step, the fall at one sd of a Normal, and
 # the depth below the best peak at which another holds no mass that a float could show.
 _SETTLED, _ONE_SD, _NEGLIGIBLE = 0.02, 0.5, 40.0
@@ -45,11 +47,31 @@ class Peak:
     def holds(self, point: Floats) -> bool:
         return bool(np.linalg.norm(np.linalg.solve(self.basis, point - self.centre)) < 1)
 
+    def explains(self, point: Floats, height: float) -> bool:
+        return self.holds(point) and height < self.height + _ONE_SD
+
 
 def find_peaks(density: Density, guesses: Floats) -> list[Peak]:
     """The peaks that matter, the heaviest first. `guesses` is [parameter, guess]."""
     starts = [(point, np.eye(len(point))) for point in _first_points(density, guesses)]
-    peaks: list[Peak] = []
+    return _explore(density, [], starts)
+
+
+def with_peaks_from(
+    density: Density, known: Sequence[Peak], points: Floats, basis: Floats
+) -> list[Peak]:
+    """`known`, and the peaks above the first few of points[parameter, point]."""
+    peaks, climbs = list(known), 0
+    for point, height in zip(points.T, density.heights(points), strict=True):
+        if climbs < _MAX_CLIMBS and not any(peak.explains(point, height) for peak in peaks):
+            peaks, climbs = _explore(density, peaks, [(point, basis)]), climbs + 1
+    return peaks
+
+
+def _explore(
+    density: Density, peaks: list[Peak], starts: list[tuple[Floats, Floats]]
+) -> list[Peak]:
+    """Climb from each start, with its basis, and from the other hills round each new peak."""
     for _ in range(_MAX_CLIMBS + len(starts)):
         peak = _climb(density, *starts.pop(0))
         floor = max((known.log_mass for known in peaks), default=-np.inf) - _NEGLIGIBLE
@@ -70,19 +92,15 @@ def _same(one: Peak, other: Peak) -> bool:
     return one.holds(other.centre) and other.holds(one.centre)
 
 
-def _heights(density: Density, points: Floats) -> Floats:
-    return np.fmax(density.unconstrained(points), -np.inf)
-
-
 def _first_points(density: Density, guesses: Floats) -> Floats:
     """The origin and the guesses, or failing those any point where the density is positive."""
     points = np.column_stack([guesses, np.zeros(len(guesses))])
-    usable = np.isfinite(_heights(density, points))
+    usable = np.isfinite(density.heights(points))
     if usable.any():
         return points.T[usable]
     lattice = _lattice(len(points)).reshape(len(points), -1)
     points = np.column_stack([lattice, lattice / 1000])
-    heights = _heights(density, points)
+    heights = density.heights(points)
     if np.isinf(heights.max()):
         raise CannotIntegrate(
             "log_density was not finite at any point tried: check the data and the bounds, "
@@ -112,12 +130,12 @@ def _climb(density: Density, centre: Floats, basis: Floats) -> Peak:
 def _line_search(density: Density, centre: Floats, step: Floats) -> tuple[Floats, float, Floats]:
     """The top of this hill along a line, its height, and the step that is one sd there."""
     for _ in range(_MAX_STEPS):
-        heights = _heights(density, centre[:, None] + step[:, None] * _LADDER)
+        heights = density.heights(centre[:, None] + step[:, None] * _LADDER)
         left, right = _reach(heights[_MIDDLE::-1]), _reach(heights[_MIDDLE:])
         best = _MIDDLE - left + int(heights[_MIDDLE - left : _MIDDLE + right + 1].argmax())
         if heights[best] - heights[_MIDDLE] > _SETTLED + 1e-13 * abs(heights[best]):
-            centre = centre + step * _summit(density, centre, step, best)
-            step = step * abs(_LADDER[best])
+            offset = _summit(density, centre, step, best, heights[_MIDDLE] + _SETTLED)
+            centre, step = centre + step * offset, step * abs(offset)
             continue
         width = (_width(heights[_MIDDLE::-1], left) + _width(heights[_MIDDLE:], right)) / 2
         step = step * width
@@ -138,11 +156,18 @@ def _width(heights: Floats, rung: int) -> float:
     return float(_RUNGS[rung] / np.sqrt(2 * fall))
 
 
-def _summit(density: Density, centre: Floats, step: Floats, best: int) -> float:
-    """The highest of many offsets between the best rung's neighbours."""
-    low, high = _LADDER[max(best - 1, 0)], _LADDER[min(best + 1, len(_LADDER) - 1)]
-    offsets = np.append(np.linspace(low, high, 24), _LADDER[best])
-    return float(offsets[_heights(density, centre[:, None] + step[:, None] * offsets).argmax()])
+def _summit(density: Density, centre: Floats, step: Floats, best: int, floor: float) -> float:
+    """The offset of the first top above `floor` between the best rung's neighbours.
+
+    The far rungs are so far apart that a whole hill and its valley fit between two of them.
+    """
+    rung = abs(best - _MIDDLE)
+    low, high = _RUNGS[max(rung - 1, 1)], _RUNGS[min(rung + 1, _MIDDLE)]
+    sizes = np.sort(np.append(low * (high / low) ** _SHARES, _RUNGS[rung]))
+    offsets = sizes * np.sign(_LADDER[best])
+    heights = density.heights(centre[:, None] + step[:, None] * offsets)
+    first = int((heights > floor).argmax())
+    return float(offsets[first + heights[first : first + _reach(heights[first:]) + 1].argmax()])
 
 
 def _curvature(density: Density, centre: Floats, basis: Floats) -> Floats:
@@ -151,7 +176,7 @@ def _curvature(density: Density, centre: Floats, basis: Floats) -> Floats:
     pairs = list(combinations(range(len(centre)), 2))
     corners = [a * axes[i] + b * axes[j] for i, j in pairs for a, b in product((1, -1), repeat=2)]
     steps = np.vstack([np.zeros(len(centre)), axes, -axes, corners]).T / 4
-    heights = _heights(density, centre[:, None] + basis @ steps)
+    heights = density.heights(centre[:, None] + basis @ steps)
     falls = heights[0] - heights[1:]
     along = falls[: 2 * len(centre)].reshape(2, -1).sum(axis=0)
     if not (np.isfinite(falls).all() and (along > 0).all()):
@@ -166,7 +191,7 @@ def _other_hills(density: Density, peak: Peak, known: list[Peak]) -> list[Floats
     """The local maxima of a wide lattice round `peak` that a valley parts from every known peak."""
     lattice = _lattice(len(peak.centre))
     points = peak.centre[:, None] + peak.basis @ lattice.reshape(len(lattice), -1)
-    heights = _heights(density, points)
+    heights = density.heights(points)
     table = heights.reshape(lattice.shape[1:])
     tops = np.flatnonzero((table >= neighbourhood_max(table)) & np.isfinite(table))
     tops = tops[np.argsort(-heights[tops])[:_MAX_CLIMBS]]
@@ -175,7 +200,7 @@ def _other_hills(density: Density, peak: Peak, known: list[Peak]) -> list[Floats
     for other in known if tops.size else []:
         ends = points[:, tops, None]
         between = ends + (other.centre[:, None, None] - ends) * shares
-        lowest = _heights(density, between.reshape(len(points), -1)).reshape(-1, len(shares))
+        lowest = density.heights(between.reshape(len(points), -1)).reshape(-1, len(shares))
         level = np.minimum(heights[tops], other.height)
         tops = tops[lowest.min(axis=1) < level - _ONE_SD - 1e-9 * np.abs(level)]
     return list(points.T[tops[:MAX_PEAKS]])

@@ -47,22 +47,36 @@ def solve(
     rule = rule_of(16 if accuracy < 1e-5 or len(edges) < 3 else 10)
     if not _affordable([len(axis) - 1 for axis in edges], len(rule.nodes)):
         raise CannotIntegrate(f"so many kinks and peaks need over {MAX_POINTS:,} points")
-    grid, orders, error = Grid.of(frame, rule, edges), [2] * len(edges), math.inf
+    return refine(Grid.of(frame, rule, edges), accuracy)
+
+
+def refine(grid: Grid, accuracy: float) -> Solution:
+    """Widen and split a grid until its own estimate of its error is within `accuracy`."""
+    orders, error = [2] * len(grid.edges), math.inf
     for _ in range(_MAX_ROUNDS):
         integrand = _integrand(grid, orders, accuracy)
         extra, error = _wanted_edges(grid, integrand, accuracy)
         if not any(map(len, extra)):
             return Solution(grid, tuple(orders), error)
-        panels = [len(old) + len(new) - 1 for old, new in zip(grid.edges, extra, strict=True)]
-        if not _affordable(panels, len(rule.nodes)):
+        finer = with_edges(grid, extra)
+        if finer is None:
             break
-        for axis, new in enumerate(extra):
-            grid = grid.with_edges(axis, new)
+        grid = finer
     raise CannotIntegrate(
         f"the error estimate is {error:.2g} after {grid.log_values.size:,} points, where "
-        f"{accuracy:.2g} was asked for. Name any kinks, centre data that lie far from 0, write the "
+        f"{accuracy:.2g} is needed. Name any kinks, centre data that lie far from 0, write the "
         "model so that its support is a box, or ask for less accuracy"
     )
+
+
+def with_edges(grid: Grid, extra: Sequence[Floats]) -> Grid | None:
+    """The grid with more edges on each axis, or None if that takes too many points."""
+    panels = [len(old) + len(new) - 1 for old, new in zip(grid.edges, extra, strict=True)]
+    if not _affordable(panels, len(grid.rule.nodes)):
+        return None
+    for axis, new in enumerate(extra):
+        grid = grid.with_edges(axis, new)
+    return grid
 
 
 def _affordable(panels: Sequence[int], nodes: int) -> bool:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from closedform.exact.numerical import CannotIntegrate, quadrature
+from closedform.exact.numerical_grid import Grid, rule_of
 
 REAL, POSITIVE, UNIT = (None, None), (0, None), (0, 1)
 SHARES = np.array([1e-4, 0.025, 0.3, 0.5, 0.9, 0.999])
@@ -142,10 +143,19 @@ def test_a_second_peak_is_found(size, far):
 
 def test_a_guess_reveals_a_spike_that_nothing_points_to():
     def log_density(x):
-        return np.logaddexp(stats.norm.logpdf(x), stats.norm.logpdf(x, 2.345, 1e-6))
+        return np.logaddexp(stats.norm.logpdf(x), stats.norm.logpdf(x, 2.345678, 1e-6))
 
-    posterior = quadrature(log_density, {"x": REAL}, guess={"x": 2.345})
+    posterior = quadrature(log_density, {"x": REAL}, guess={"x": 2.345678})
     assert posterior.log_evidence == pytest.approx(np.log(2), abs=1e-8)
+
+
+@pytest.mark.parametrize("degree", [10, 16])
+def test_the_error_of_a_panel_covers_a_kink_anywhere_in_it(degree):
+    rule, kinks = rule_of(degree), np.linspace(-0.999, 0.999, 400)
+    grid = Grid(None, rule, (np.array([-1.0, 1.0]),), None)
+    for kink in kinks:
+        table = np.abs(rule.nodes - kink)
+        assert abs(grid.integral(table) - 1 - kink**2) <= grid.panel_errors(table, 0)[0]
 
 
 def test_moments_that_do_not_exist_are_nan():
@@ -215,6 +225,7 @@ def test_refuses_what_it_cannot_integrate(log_density, bounds, cause):
         (dict(log_density=lambda x: np.sum(-(x**2))), "one value a point"),
         (dict(log_density=None), "must be a function"),
         (dict(accuracy=0.1), "accuracy must be between"),
+        (dict(resolution=0.1), "resolution must be between"),
         (dict(kinks={"z": [1.0]}), "kinks must map names"),
         (dict(bounds={"x": POSITIVE}, guess={"x": -1}), "strictly inside"),
     ],
