@@ -1,7 +1,8 @@
 """Quadrature against scipy.integrate: the evidence, means and sds of a Student t posterior.
 
 SciPy needs to be told where the mass is, so it gets our answer for free: a box of ±12 sd about the
-mean, in standardised units. Both are asked for the same accuracy.
+mean, in standardised units. Both are asked for the same accuracy. SciPy makes no search for narrow
+peaks, so ours is timed both at its default resolution and at its coarsest.
 """
 
 from collections.abc import Iterator
@@ -25,8 +26,10 @@ def student_t(y):
     return log_density
 
 
-def ours(log_density, names, accuracy):
-    found = quadrature(log_density, dict.fromkeys(names, (None, None)), accuracy=accuracy)
+def ours(log_density, names, accuracy, resolution):
+    found = quadrature(
+        log_density, dict.fromkeys(names, (None, None)), accuracy=accuracy, resolution=resolution
+    )
     return found.log_evidence, np.array([*found.mean.values()]), np.array([*found.sd.values()])
 
 
@@ -46,20 +49,22 @@ def by_cubature(log_density, known, accuracy):
 def rows() -> Iterator[Row]:
     for size, accuracy in ((1, 1e-8), (2, 1e-8), (3, 1e-4)):
         for count in (20, 200 if size == 3 else 2000):
-            yield _row(size, accuracy, count)
+            for resolution in (1e-5, 1e-3):
+                yield _row(size, accuracy, count, resolution)
 
 
-def _row(size: int, accuracy: float, count: int) -> Row:
+def _row(size: int, accuracy: float, count: int, resolution: float) -> Row:
     log_density = student_t(0.001 + 0.01 * np.random.default_rng(1).standard_t(4, count))
     names = ("edge", "log_scale", "log_df")[:size]
-    known = ours(log_density, names, accuracy)
+    known = ours(log_density, names, accuracy, resolution)
     theirs = by_cubature(log_density, known, accuracy)
     gaps = np.hstack([theirs[0] - known[0], *(np.subtract(theirs[1:], known[1:]) / known[2])])
     assert np.abs(gaps).max() < 1e-4, gaps
     times = race(
-        lambda: ours(log_density, names, accuracy),
+        lambda: ours(log_density, names, accuracy, resolution),
         lambda: by_cubature(log_density, known, accuracy),
         repeats=1 if size == 3 else 3,
     )
     work = f"quadrature, {size} parameter{'s' * (size > 1)}, {count:,} rows"
+    work += f", resolution {resolution:.0e}"
     return Row(work, "scipy.integrate.cubature", *times, 2, "the peer is told where the mass is")
