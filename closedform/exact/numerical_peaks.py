@@ -18,6 +18,7 @@ from closedform.exact.numerical_density import CannotIntegrate, Density
 MAX_PEAKS = 16
 _MAX_CLIMBS = 64
 _MAX_STEPS = 60
+_MAX_RESTARTS = 5
 # Close rungs about the present step measure a width, and the far ones find its order of magnitude.
 _RUNGS = np.append(0, 2.0 ** np.array([-26, -16, -10, -6, -3, -2, -1, 0, 1, 2, 3, 6, 10, 16, 26]))
 _LADDER = np.concatenate([-_RUNGS[:0:-1], _RUNGS])
@@ -73,7 +74,7 @@ def _explore(
 ) -> list[Peak]:
     """Climb from each start, with its basis, and from the other hills round each new peak."""
     for _ in range(_MAX_CLIMBS + len(starts)):
-        peak = _climb(density, *starts.pop(0))
+        peak = (_climb_until_still if peaks else _climb)(density, *starts.pop(0))
         floor = max((known.log_mass for known in peaks), default=-np.inf) - _NEGLIGIBLE
         if peak.log_mass >= floor and not any(_same(peak, known) for known in peaks):
             peaks.append(peak)
@@ -107,6 +108,16 @@ def _first_points(density: Density, guesses: Floats) -> Floats:
             "or give a guess at which it is finite"
         )
     return points.T[[heights.argmax()]]
+
+
+def _climb_until_still(density: Density, centre: Floats, basis: Floats) -> Peak:
+    """A climb from far down a tail can stall with its basis collapsed, and pass for a new peak."""
+    peak = _climb(density, centre, basis)
+    for _ in range(_MAX_RESTARTS):
+        before, peak = peak, _climb(density, peak.centre, basis)
+        if _same(peak, before) and abs(peak.log_mass - before.log_mass) < _ONE_SD:
+            break
+    return peak
 
 
 def _climb(density: Density, centre: Floats, basis: Floats) -> Peak:

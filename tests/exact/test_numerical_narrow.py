@@ -142,6 +142,19 @@ def test_a_slab_is_followed_past_the_foot_of_a_spike_that_was_found_first():
     assert_normalised(lambda x: mixed(0.5, normal(x, -2.87), normal(x, 0, 2e-19)), {"x": REAL})
 
 
+def test_the_far_tails_of_a_smooth_posterior_give_no_false_peak():
+    y = 0.001 + 0.01 * np.random.default_rng(1).standard_t(4, 20)
+
+    def log_density(edge, log_scale, log_df):
+        df, z = np.exp(log_df), (y[:, None] - edge) * np.exp(-log_scale)
+        constant = -special.betaln(df / 2, 0.5) - log_df / 2 - log_scale
+        prior = -((edge / 0.01) ** 2 + (log_scale + 4.6) ** 2 + ((log_df - 1.4) / 0.5) ** 2) / 2
+        return prior + y.size * constant - (df + 1) / 2 * np.log1p(z**2 / df).sum(axis=0)
+
+    posterior = quadrature(log_density, dict.fromkeys(("edge", "log_scale", "log_df"), REAL))
+    assert posterior.points < 2_000_000
+
+
 def test_a_narrow_pit():
     centre, width = np.sqrt(0.5), 3e-5
     left = 1 - 0.9 * width * np.sqrt(2 * np.pi) * stats.norm.pdf(centre, 0, np.hypot(1, width))
