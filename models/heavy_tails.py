@@ -99,7 +99,8 @@ def reference(
     # The estimate of the error is cautious, and even this much is far below the sampler's.
     accuracy = 1e-3 if shape_priors else None
     kinks = {"edge": y} if kinked else None
-    return quadrature(log_density, bounds, accuracy=accuracy, kinks=kinks).claims
+    # Nothing in these densities is narrow, so a coarse scan for spikes is enough.
+    return quadrature(log_density, bounds, accuracy=accuracy, kinks=kinks, resolution=1e-3).claims
 
 
 def student_t_row(residual: Floats, df_over_2: Floats) -> Floats:

@@ -26,7 +26,9 @@ def exact(signal: Floats, trades: Any, wins: Any, prior_mean: Floats, prior_sd: 
             + stats.norm.logpdf(slope, prior_mean[1], prior_sd[1])
         )
 
-    return quadrature(log_density, {"intercept": (None, None), "slope": (None, None)}).claims
+    bounds = {"intercept": (None, None), "slope": (None, None)}
+    # A log-concave density has one peak, so a coarse scan for others is enough.
+    return quadrature(log_density, bounds, resolution=1e-3).claims
 
 
 def model(signal: Floats, trades: Any, wins: Any, prior_mean: Floats, prior_sd: Floats) -> pm.Model:

@@ -1,6 +1,7 @@
 """The density check: the model's log density minus the claimed one must be constant."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -34,8 +35,12 @@ def model_density(claim: Claim, target: Target) -> LogDensity:
     """The model's log density, taking the elements in the claim's order."""
     order = np.argsort(claim.positions)
 
+    @cache  # each look at a claim compares at much the same points
+    def at(point: bytes) -> float:
+        return target.log_density(np.frombuffer(point)[None, order])[0]
+
     def log_density(points: Floats) -> Floats:
-        values = target.log_density(points[:, order])
+        values = np.array([at(point.tobytes()) for point in points.astype(float)])
         return np.where(np.isnan(values), -np.inf, values)
 
     return log_density
@@ -126,14 +131,14 @@ def _central(differences: Floats, sizes: Floats) -> float:
     return float(np.median(differences[sizes <= np.median(sizes)]))
 
 
-def choose(points: Floats) -> Floats:
+def choose(points: Floats, typical: int = _TYPICAL_POINTS) -> Floats:
     """Evenly spaced points, and the extremes of each element, where a wrong support would show."""
     points = points[np.isfinite(points).all(axis=1)]
     if not len(points):
         return points
-    typical = np.linspace(0, len(points) - 1, _TYPICAL_POINTS).astype(int)
+    spaced = np.linspace(0, len(points) - 1, typical).astype(int)
     extreme = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
-    return points[np.union1d(typical, extreme[:_EXTREME_POINTS])]
+    return points[np.union1d(spaced, extreme[:_EXTREME_POINTS])]
 
 
 def _rounding(

@@ -11,7 +11,6 @@ import numpy as np
 from closedform.checks.comparison import Comparison, Estimate, Standard, mean_and_error
 from closedform.checks.layout import Floats
 from closedform.checks.limits import Form
-from closedform.checks.mixing import rank_scores
 
 # All pairs are screened and charged to the budget; the farthest out of each kind get an MCSE.
 _SHOWN = 10
@@ -51,13 +50,15 @@ def compare_dependence(
     labels: Sequence[str],
     scores: Floats,
     correlation: Floats | None,
-    reference: Floats | None,
+    known: Floats | None,
     standard: Standard,
 ) -> Iterator[Comparison]:
-    """Compare `scores[element, chain, draw]` with a Gaussian `correlation` or a `reference`."""
+    """Compare `scores[element, chain, draw]` with a Gaussian `correlation`.
+
+    Any other claim is `known` by the scores of its own draws, as `[element, draw]`.
+    """
     flat = scores.reshape(len(labels), -1)
     share = standard.share / (2 * len(labels) * (len(labels) - 1))
-    known = None if reference is None else np.stack([rank_scores(row) for row in reference.T])
     for kind in _KINDS:
         first, second = kind.first(flat), kind.second(flat)
         if correlation is not None:

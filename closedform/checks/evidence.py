@@ -22,8 +22,9 @@ from closedform.checks.marginals import Marginals, from_sample, is_scipy, runs
 from closedform.checks.mixing import FEWEST_DRAWS
 from closedform.checks.moments import compare_moments, kind_of
 from closedform.checks.montecarlo import Scored, compare_marginals
+from closedform.checks.precision import fit_single
 from closedform.checks.probing import unclaimed_mass
-from closedform.checks.reference import contradicts_itself, draw_reference
+from closedform.checks.reference import LogDensity, contradicts_itself, draw_reference
 from closedform.checks.sampling import Drawn
 from closedform.checks.target import Target
 from closedform.checks.trial import Trial
@@ -50,6 +51,7 @@ class Examiner:
         self.trial, self.target, self.rng = trial, target, rng
         self._references: dict[Claim, Floats | None] = {}
         self._inconsistent: dict[Claim, bool] = {}
+        self._compared: dict[Claim, tuple[LogDensity, Floats]] = {}
 
     def gather(self, drawn: Drawn) -> list[Evidence]:
         return [self._of_claim(claim, drawn) for claim in self.trial.claims]
@@ -80,21 +82,31 @@ class Examiner:
         return self._inconsistent[claim]
 
     def _density(self, claim: Claim, sampled: Floats, drawn: Drawn) -> DensityCheck | None:
-        """At the draws, at the claim's own, and wherever else the model was found to have mass."""
-        target, law, trusted = self.target, claim.law, drawn.health.trusted
-        assert target is not None
+        assert self.target is not None
+        if claim in self._compared:  # later draws add nothing but their extremes
+            model, earlier = self._compared[claim]
+            points = np.unique(np.vstack([earlier, choose(sampled, typical=0)]), axis=0)
+        else:
+            model, points = model_density(claim, self.target), self._points(claim, sampled, drawn)
+        if drawn.probes is not None and drawn.health.trusted:
+            self._compared[claim] = model, points
+        return check_density(claim, model, points, Precision.of(claim, self.target), self.rng)
+
+    def _points(self, claim: Claim, sampled: Floats, drawn: Drawn) -> Floats:
+        """Some draws, some of the claim's own, and wherever else the model has been found."""
+        law, trusted = claim.law, drawn.health.trusted
+        assert self.target is not None
         claimed = self._references.get(claim)
         if claimed is None and law.rvs:
-            claimed = self._references[claim] = law.rvs(CLAIM_DRAWS, self.rng)
+            claimed = law.rvs(CLAIM_DRAWS, self.rng)
         points = [sampled_points(claim, sampled, trusted)]
         points += [] if claimed is None else [choose(claimed)]
         if drawn.probes is not None:
             points.append(drawn.probes[:, claim.positions])
         elif trusted or claimed is not None:
             # Lost chains are no guide to where the mass is, so the claim's draws stand in.
-            points.append(unclaimed_mass(claim, target, points[0 if trusted else 1], self.rng))
-        model, precision = model_density(claim, target), Precision.of(claim, target)
-        return check_density(claim, model, np.vstack(points), precision, self.rng)
+            points.append(unclaimed_mass(claim, self.target, points[0 if trusted else 1], self.rng))
+        return np.vstack(points)
 
     def _monte_carlo(
         self,
@@ -116,7 +128,8 @@ class Examiner:
                 "Check that it is finite at the draws and integrable, or give it an rvs."
             )
         scores, standard = [], self.trial.for_an_element
-        for run, marginals in runs(stated or [from_sample(reference)]):  # type: ignore[arg-type]
+        parts = list(runs(stated or [from_sample(reference)]))  # type: ignore[arg-type]
+        for run, marginals in parts:
             scored = Scored.of(claim.name, draws[run], marginals, standard.tolerance)
             evidence.comparisons += compare_marginals(elements[run], scored, standard)
             scores.append(scored.scores)
@@ -125,18 +138,24 @@ class Examiner:
                 evidence.quantiles.update(zip(claim.labels[run], curves, strict=True))
         if claim.has_dependence:
             slowness = max(element.slowness for element in elements)
-            evidence.comparisons += self._pairs(claim, scores, reference)
+            evidence.comparisons += self._pairs(claim, scores, parts, reference)
             whitened = self.trial.for_dependence.times(1 - _SHARE_FOR_PAIRS)
             whitening = Whitening.of(claim.labels, claim.law, reference, whitened, self.rng)
             evidence.comparisons += whitening.compare(draws, slowness, density=not covered)
         return None
 
     def _pairs(
-        self, claim: Claim, scores: Sequence[Floats], reference: Floats | None
+        self,
+        claim: Claim,
+        scores: Sequence[Floats],
+        parts: Sequence[tuple[slice, Marginals]],
+        reference: Floats | None,
     ) -> Iterator[Comparison]:
-        standard = self.trial.for_dependence.times(_SHARE_FOR_PAIRS)
+        standard, known = self.trial.for_dependence.times(_SHARE_FOR_PAIRS), None
         joined = scores[0] if len(scores) == 1 else np.concatenate(scores)
-        return compare_dependence(claim.labels, joined, claim.law.correlation, reference, standard)
+        if reference is not None:  # scored just as the draws are, so that ties are broken alike
+            known = np.vstack([marginals.scores(reference[:, run]).T for run, marginals in parts])
+        return compare_dependence(claim.labels, joined, claim.law.correlation, known, standard)
 
     def _moments(
         self, elements: Sequence[Element], draws: Floats, stated: Marginals, evidence: Evidence
@@ -157,6 +176,8 @@ class Examiner:
             points, size = draws.reshape(len(draws), -1).T, self.trial.reference_size(claim)
             drawn = draw_reference(claim.law, points, size, self.rng)
             finite = drawn is not None and np.isfinite(drawn).all()
+            if drawn is not None and fit_single(points):  # and so round as the draws have
+                drawn = drawn.astype(np.float32).astype(float)
             self._references[claim] = drawn if finite else None
         return self._references[claim]
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from closedform.checks.layout import Floats
+from closedform.checks.precision import fit_single
 from closedform.moments import Moments
 
 # Past this a cdf has no digits left, and a draw so far out has made its point already.
@@ -115,9 +116,8 @@ def _cdf(law: Any, values: Floats) -> Floats:
 
 def _around(values: Floats) -> list[Floats]:
     """The ends of what rounds to each value, in the precision that the values have."""
-    with np.errstate(over="ignore"):
+    if fit_single(values):
         single = values.astype(np.float32)
-    if np.array_equal(single, values):
         return [(values + np.nextafter(single, np.float32(end))) / 2 for end in (-np.inf, np.inf)]
     return [np.nextafter(values, end) for end in (-np.inf, np.inf)]
 

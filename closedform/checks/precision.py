@@ -4,9 +4,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from closedform.checks.layout import Floats
+
 SINGLE = float(np.finfo(np.float32).eps)
 # Fewer significant bits than this make a round number, such as 2.5, in any precision.
 _ROUND_BITS = 14
+
+
+def fit_single(values: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(values.astype(np.float32), values)
 
 
 def was_single(values: object) -> bool:

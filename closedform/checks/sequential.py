@@ -27,6 +27,7 @@ _SHARE_FOR_GROSS, _MOST_LOOKS = 0.01, 1000
 _POWER = 0.975
 _SECOND_STAGE_GROWTH = 3
 _HINTS = 100
+_WORTH_A_LOOK = 1.5  # nearer its end than this, a run costs less to finish than to test
 
 
 def stage_rate(false_alarm: float) -> float:
@@ -57,7 +58,8 @@ class _Stage:
     def _shortfall(self, drawn: Drawn) -> float:
         look, self._latest = self._look(drawn), None
         # The chains look for missed mass only once they are healthy, and nothing is settled before.
-        if look.shortfall > 1 and not (drawn.probes is not None and self.settles(look)):
+        early = drawn.probes is not None and look.shortfall > _WORTH_A_LOOK
+        if look.shortfall > 1 and not (early and self.settles(look)):
             return look.shortfall
         self._latest = look
         return 0.0

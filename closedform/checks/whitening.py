@@ -16,6 +16,7 @@ from closedform.checks.dependence import compare_dependence
 from closedform.checks.laws import Law
 from closedform.checks.layout import Floats
 from closedform.checks.marginals import Marginals, Stated, from_distribution, from_sample, is_scipy
+from closedform.checks.mixing import rank_scores
 from closedform.checks.moments import show_moments
 from closedform.checks.montecarlo import Scored, compare_scores
 
@@ -123,6 +124,7 @@ class Whitening:
         if len(axes) > 1:
             names = [f"({self.frame.name(axis)})" for axis in axes]
             gaussian = np.eye(len(axes)) if known is None else None
+            known = None if known is None else np.stack([rank_scores(row) for row in known.T])
             pairs = self.standard.times(_SHARE_FOR_PAIRS)
             found += compare_dependence(names, scored.scores, gaussian, known, pairs)
             found += self._worst_directions(draws, scored.scores)

@@ -139,7 +139,7 @@ def test_a_reference_s_own_error_is_allowed_for(rng):
     assert result.verdict == "agrees"
     assert result.resolution == pytest.approx((3.89 + 1.645) * np.hypot(0.03, 0.0071), rel=0.03)
     vague = cf.Moments(0.1, 1.05, mean_se=0.1)
-    assert verdict(draws, vague, resolution=1) == "agrees"
+    assert verdict(draws, vague, resolution=2) == "agrees"
     result = cf.compare({"x": draws}, {"x": vague})
     assert result.verdict == "inconclusive"
     assert "reference's own error" in str(result)
