@@ -3,7 +3,8 @@
     uv run python benchmarks/checker_power.py [SEEDS]
 
 Each seed is one NUTS run of a regression with a bivariate Normal posterior, in units of daily
-returns. Every wrong claim is judged on those same draws.
+returns, and a second one three times as long. Every wrong claim is judged on those same draws: the
+Monte Carlo check rejects it if both stages raise an alarm.
 """
 
 import secrets
@@ -14,7 +15,7 @@ from collections.abc import Iterator
 import numpy as np
 import pymc as pm
 from scipy import stats
-from twins import rules_of_thumb
+from twins import alarms, rules_of_thumb
 
 import closedform as cf
 
@@ -57,11 +58,15 @@ def main(seeds: int) -> None:
     for _ in range(seeds):
         seed = secrets.randbelow(2**31)
         right = cf.verify(model, {"theta": stats.multivariate_normal(MEAN, COV)}, seed=seed)
+        exact = {"theta": stats.multivariate_normal(MEAN, COV)}
+        second = cf.verify(model, exact, seed=seed + 1, draws=3 * right.health.length)
+        rng = np.random.default_rng(seed)
         stated.append((right.resolution, right.sd_resolution))
         for name, law, mean, sd in claims():
-            result = cf.compare(right.trace, {"theta": law}, model=model, seed=seed)
+            few = {"theta": right.draws["posterior"]["theta"].values[:, :1000]}
+            result = cf.compare(few, {"theta": law}, model=model, seed=seed)
             found = rules_of_thumb(right.trace.values[0], mean, sd) | {
-                "Monte Carlo": any(check.failed for check in result.checks),
+                "Monte Carlo": all(alarms(stage, {"theta": law}, rng) for stage in (right, second)),
                 "density": not result.density.holds,
             }
             rejected[name].append([found[judge] for judge in JUDGES])

@@ -17,6 +17,7 @@ from scipy import stats
 from twins import Error, caught
 
 from closedform.catalogue import find_pairs
+from closedform.checks.sequential import stage_rate
 from closedform.checks.verify import verify_case
 
 ERRORS = {
@@ -24,6 +25,7 @@ ERRORS = {
     "sd off by 10%": Error(stretch=0.1),
     "mean off by 0.05 sd": Error(shift=0.05),
     "sd off by 5%": Error(stretch=0.05),
+    "cdf off by 0.035": Error(cdf=0.035),
 }
 
 
@@ -37,15 +39,22 @@ def record(pair, case: str, seed: int, false_alarm: float, twins: bool) -> dict:
         "verdict": result.verdict,
         "density_differs": bool(result.density and not result.density.holds),
         "problems": [problem.label for problem in result.health.problems],
+        "draws": result.health.chains * result.health.length,
+        "first_alarms": [vars(check) for check in result.first_alarms],
+        "confirmed": bool(result.first_alarms) and any(c.failed for c in result.checks),
         "caught": {},
     }
-    if twins and result.verdict == "agrees":
+    if twins and result.verdict == "agrees" and not result.first_alarms:
         stated = {
             "mean off by the stated resolution": Error(shift=result.resolution),
             "sd off by the stated resolution": Error(stretch=result.sd_resolution),
+            "cdf off by the stated resolution": Error(cdf=result.cdf_resolution),
         }
+        # A second stage, as an alarm would have called for: fresh draws, three times as many.
+        longer = {"false_alarm": false_alarm, "draws": 3 * result.health.length}
+        stages = result, verify_case(pair, case, seed + 1, longer)
         exact = pair.exact(**pair.cases[case])
-        line["caught"] = dict(caught(result, exact, ERRORS | stated, np.random.default_rng(seed)))
+        line["caught"] = dict(caught(stages, exact, ERRORS | stated, np.random.default_rng(seed)))
     return line
 
 
@@ -71,10 +80,18 @@ def tally(logs: list[Path]) -> None:
         excess = stats.binomtest(right["disagrees"], right.total(), rate, alternative="greater")
         print(f"false_alarm={rate:g}: {len(seeds)} cases, {min(seeds.values())} seeds each or more")
         print(f"  right claims: {right.total()}, {dict(right)}, one-sided p = {excess.pvalue:.3g}")
+        sound = [line for line in group if line["expected"] == "agrees"]
+        first, second = (sum(bool(x[key]) for x in sound) for key in ("first_alarms", "confirmed"))
+        most = stats.binomtest(first, len(sound), alternative="less").proportion_ci().high
+        print(
+            f"  first-stage alarms: {first} (budget {len(sound) * stage_rate(rate):.1f}; "
+            f"rate under {most:.2g} at 95%), of which confirmed: {second}"
+        )
+        print(f"  draws, on average: {np.mean([line['draws'] for line in sound]):,.0f}")
         print(f"  known failures: {wrong.total()}, {dict(wrong)}")
     for line in by_rate[min(by_rate)]:
-        if line["verdict"] != line["expected"]:
-            print("  unexpected:", {**line, "caught": None})
+        if line["verdict"] != line["expected"] or line["first_alarms"]:
+            print("  of note:", {**line, "caught": None})
     outcomes = defaultdict(list)
     for line in lines:
         for error, found in line["caught"].items():
@@ -90,7 +107,7 @@ if __name__ == "__main__":
     parser.add_argument("others", nargs="*", help="pairs to run, or more logs to tally")
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--twin-seeds", type=int, default=0, help="seeds that get wrong twins too")
-    parser.add_argument("--false-alarm", type=float, default=1e-4)
+    parser.add_argument("--false-alarm", type=float, default=1e-6)
     given = parser.parse_intermixed_args()
     if given.action == "run":
         run(given.log, given.others, given.seeds, given.false_alarm, given.twin_seeds)

@@ -1,4 +1,4 @@
-"""False alarms of the Monte Carlo check far in the tail, on synthetic chains of a right claim.
+"""False alarms of one stage of the Monte Carlo check, on synthetic chains of a right claim.
 
 uv run python benchmarks/checker_tail.py [RUNS]
 """
@@ -7,13 +7,18 @@ import sys
 from collections.abc import Callable
 
 import numpy as np
-from scipy import signal
+from scipy import signal, stats
 
-from closedform.checks.limits import z_limit
-from closedform.checks.montecarlo import SCORE_STATISTICS, mean_and_error, score_series
+import closedform as cf
+from closedform.checks.comparison import Element, Standard
+from closedform.checks.marginals import from_distribution
+from closedform.checks.montecarlo import SHARE_FOR_SCORE, Scored, compare_scores
+from closedform.checks.shape import compare_shape
 
 LEVELS = (1e-2, 1e-3, 1e-4)
 SHAPE = (4, 1000)  # far fewer draws than `verify` takes, so z is less Normal than it is there
+
+NORMAL = from_distribution(stats.norm(), (), np.random.default_rng())
 
 type Chains = Callable[[np.random.Generator], np.ndarray]
 
@@ -33,14 +38,13 @@ def sticky(rng: np.random.Generator) -> np.ndarray:
     return np.take_along_axis(rng.standard_normal(SHAPE), np.maximum.accumulate(moved, 1), 1)
 
 
-def alarms(scores: np.ndarray) -> np.ndarray:
-    raised = np.zeros(len(LEVELS), dtype=bool)
-    for statistic, series in zip(SCORE_STATISTICS, score_series(scores), strict=True):
-        mean, mcse, size = mean_and_error(series)
-        if (z := abs(mean - statistic.exact) / mcse) > 3:  # under every limit here
-            shares = np.divide(LEVELS, len(SCORE_STATISTICS))
-            raised |= [z > z_limit(share, statistic.form, size) for share in shares]
-    return raised
+def alarms(draws: np.ndarray, slowness: float) -> np.ndarray:
+    scored, whole = Scored(NORMAL, draws[None], ()), Standard(1.0)
+    found = [
+        *compare_scores("x", scored, 0, whole.times(SHARE_FOR_SCORE)),
+        *compare_shape(Element("x", draws, slowness), draws, (), np.inf, whole),
+    ]
+    return np.array([any(each.check(rate).failed for each in found) for rate in LEVELS])
 
 
 def main(runs: int) -> None:
@@ -54,7 +58,8 @@ def main(runs: int) -> None:
     print("| chains | runs | " + " | ".join(f"alarms at {level:g}" for level in LEVELS) + " |")
     print("|---" * (2 + len(LEVELS)) + "|")
     for name, chains in kinds.items():
-        counts = sum(alarms(chains(rng)).astype(int) for _ in range(runs))
+        slowness = cf.diagnose({"x": chains(rng)}).health.slowness()
+        counts = sum(alarms(chains(rng), slowness).astype(int) for _ in range(runs))
         cells = [f"{n} (budget {runs * level:g})" for n, level in zip(counts, LEVELS, strict=True)]
         print(f"| {name} | {runs:,} | " + " | ".join(cells) + " |", flush=True)
 

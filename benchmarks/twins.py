@@ -1,44 +1,77 @@
 """Wrong twins of a verified case, made from its own draws, and the rules that people use today."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from arviz_stats.base import array_stats
 
 from closedform.checks.claims import resolve
-from closedform.checks.marginals import runs
-from closedform.checks.montecarlo import check_marginals
-from closedform.checks.verdict import Trial
+from closedform.checks.evidence import Examiner
+from closedform.checks.sampling import Drawn
+from closedform.checks.sequential import stage_rate
+from closedform.checks.trial import Trial
+from closedform.checks.verdict import Look
 
 
 @dataclass(frozen=True)
 class Error:
-    """Moving the draws one way is moving the claim the other."""
+    """Moving the draws one way is moving the claim the other.
+
+    `cdf` bends them so that their cdf is off by that much at one random place, and by less in
+    proportion over a random width around it.
+    """
 
     shift: float = 0.0
     stretch: float = 0.0
+    cdf: float = 0.0
 
-    def apply(self, draws: np.ndarray, sign: int) -> np.ndarray:
+    def apply(self, draws: np.ndarray, sign: int, place: float, width: float) -> np.ndarray:
         centre = draws.mean()
+        if self.cdf:
+            low, high = (place - self.cdf) * (1 - width), 1 - (1 - place - self.cdf) * (1 - width)
+            ordered = np.sort(draws, axis=None)
+            levels = (np.arange(draws.size) + 0.5) / draws.size
+            ranks = np.interp(draws, ordered, levels)
+            knots = [0, low, place + sign * self.cdf, high, 1], [0, low, place, high, 1]
+            return np.interp(np.interp(ranks, *knots), levels, ordered)
         scale = (1 + self.stretch) ** sign
         return centre + sign * self.shift * draws.std() + (draws - centre) * scale
 
 
-def caught(result, exact, errors: dict[str, Error], rng) -> Iterator[tuple[str, bool]]:
-    """Plant each error in one element. Only that element's own statistics may catch it."""
-    trial = Trial(resolve(exact, result.trace.layout, rng), result.false_alarm, result.tolerance)
-    parts = [(c, run, m) for c in trial.claims for run, m in runs(c.law.marginals or [])]
+def alarms(result, exact, rng, values=None):
+    """The checks that fail in one stage of `verify`, on a result's draws or on other `values`."""
+    trace = result.trace if values is None else replace(result.trace, values=values)
+    trial = Trial(resolve(exact, trace.layout, rng), result.false_alarm, result.tolerance, 0.05)
+    drawn, rate = Drawn(trace, result.health), stage_rate(result.false_alarm)
+    return Look(Examiner(trial, None, rng), drawn, rate, 0.95, None).alarms
+
+
+def caught(stages, exact, errors: dict[str, Error], rng) -> Iterator[tuple[str, bool]]:
+    """Plant each error in one element. Its own statistics must catch it, in both `stages`."""
+    claims = resolve(exact, stages[0].trace.layout, rng)
     for name, error in errors.items():
-        usable = [p for p in parts if not error.stretch or p[2].cdf or np.isfinite(p[2].sd).all()]
-        if not usable or not np.isfinite(error.shift + error.stretch):
+        usable = [claim for claim in claims if claim.law.marginals and _applies(error, claim)]
+        if not usable or not np.isfinite(error.shift + error.stretch + error.cdf):
             continue
-        claim, run, marginals = usable[rng.integers(len(usable))]
-        draws = result.trace.values[claim.positions[run]]
-        chosen = rng.integers(len(draws))
-        draws[chosen] = error.apply(draws[chosen], rng.choice([-1, 1]))
-        checks = check_marginals(claim.labels[run], draws, marginals, trial.standards()[0])
-        yield name, any(c.failed for c in checks if c.quantity == claim.labels[run][chosen])
+        claim = usable[rng.integers(len(usable))]
+        chosen = rng.integers(len(claim.labels))
+        how = rng.choice([-1, 1]), rng.uniform(0.05, 0.95), rng.uniform(0.01, 1)
+
+        def sees(result, error=error, claim=claim, chosen=chosen, how=how) -> bool:
+            values, position = result.trace.values.copy(), claim.positions[chosen]
+            values[position] = error.apply(values[position], *how)
+            found = alarms(result, exact, rng, values)
+            return any(check.quantity == claim.labels[chosen] for check in found)
+
+        yield name, all(map(sees, stages))
+
+
+def _applies(error: Error, claim) -> bool:
+    marginals = claim.law.marginals[0]
+    if error.cdf:
+        return bool(marginals.cdf)
+    return not error.stretch or bool(marginals.cdf) or np.isfinite(marginals.sd).all()
 
 
 def rules_of_thumb(draws: np.ndarray, mean: float, sd: float) -> dict[str, bool]:

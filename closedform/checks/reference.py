@@ -26,12 +26,15 @@ _LEAST_FAR_MASS = 1e-3
 def reference_size(law: Law, elements: int, resolution: float) -> int:
     """How many draws of it the Monte Carlo check needs; none, if it states all that is checked."""
     if law.marginals is None:
-        wanted = _FOR_MARGINALS
-    elif law.joint and elements > 1 and law.correlation is None:
-        wanted = _FOR_DEPENDENCE
-    else:
-        return 0
-    return min(round(wanted * max(_SIZED_FOR / resolution, 1) ** 2), _MAX_VALUES // elements)
+        return min(ample_reference(resolution), _MAX_VALUES // elements)
+    if law.joint and elements > 1 and law.correlation is None:
+        return min(_FOR_DEPENDENCE, _MAX_VALUES // elements)
+    return 0
+
+
+def ample_reference(resolution: float) -> int:
+    """The draws of a claim whose error leaves a resolution within reach."""
+    return round(_FOR_MARGINALS * max(_SIZED_FOR / resolution, 1) ** 2)
 
 
 def draw_reference(law: Law, draws: Floats, size: int, rng: np.random.Generator) -> Floats | None:

@@ -30,7 +30,7 @@ class Resolution:
     """A shift of the mean in sd, a relative error in the sd, and an error anywhere in the cdf.
 
     Each is 0 if it is not claimed. `overall` is the coarsest of them as a shift in sd, and `own`
-    is that without the error of any reference, which more draws would not lessen.
+    is that without the error of a vague reference, which more draws would not lessen.
     """
 
     mean: float
@@ -67,9 +67,16 @@ class Aim:
 
 
 def of_distribution(
-    element: Element, mixing: Mixing | None, discrete: bool, reference: float, aim: Aim
+    element: Element,
+    mixing: Mixing | None,
+    discrete: bool,
+    reference: tuple[float, float],
+    aim: Aim,
 ) -> Resolution:
-    """`mixing` is None for a constant. `reference` counts any draws that stand for the claim."""
+    """`mixing` is None for a constant.
+
+    `reference` counts any draws that stand for the claim, and those that would if memory allowed.
+    """
     draws, least = element.draws, element.draws.size / element.slowness
     mixing = mixing or Mixing(1.0, least, least, least)
     middle = float(ess(draws <= np.median(draws)))
@@ -90,8 +97,8 @@ def of_distribution(
         overall = max(shift, sd / max(sensitivity, _LEAST_SENSITIVITY), below / 2 / _CDF_PER_SD)
         return shift, sd / sensitivity, cdf, overall
 
-    whole = given(reference**-0.5)
-    return Resolution(*whole, whole[-1] if reference == np.inf else given(0.0)[-1])
+    actual, ample = (given(size**-0.5) for size in reference)
+    return Resolution(*actual, ample[-1])
 
 
 def of_moments(element: Element, stated: Stated, aim: Aim) -> Resolution:

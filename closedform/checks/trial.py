@@ -14,7 +14,7 @@ from closedform.checks.layout import Positions
 from closedform.checks.limits import require_rate
 from closedform.checks.marginals import runs
 from closedform.checks.moments import is_rare_event
-from closedform.checks.reference import reference_size
+from closedform.checks.reference import ample_reference, reference_size
 from closedform.checks.resolution import Aim, Resolution
 from closedform.checks.trace import Trace
 
@@ -89,7 +89,8 @@ class Trial:
         self, claim: Claim, trace: Trace, health: Health, aim: Aim
     ) -> Iterator[Resolution]:
         marginals, discrete = claim.law.marginals, set(self.discrete)
-        reference = np.inf if marginals else self.reference_size(claim)
+        sizes = (self.reference_size(claim), ample_reference(self.required))
+        reference = (np.inf, np.inf) if marginals else sizes
         for index, element in enumerate(self.elements(claim, trace, health)):
             position = claim.positions[index]
             mixing = health.elements.get(trace.layout.labels[position])
