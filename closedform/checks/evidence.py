@@ -20,7 +20,7 @@ from closedform.checks.dependence import compare_dependence
 from closedform.checks.layout import Floats
 from closedform.checks.marginals import Marginals, from_sample, is_scipy, runs
 from closedform.checks.mixing import FEWEST_DRAWS
-from closedform.checks.moments import compare_moments, kind_of
+from closedform.checks.moments import compare_moments, kind_of, rests_on_unseen_mass
 from closedform.checks.montecarlo import Scored, compare_marginals
 from closedform.checks.precision import fit_single
 from closedform.checks.probing import unclaimed_mass
@@ -36,11 +36,15 @@ _SHARE_FOR_PAIRS = 0.4  # of that for dependence; the rest is for the whitened c
 
 @dataclass
 class Evidence:
-    """On one claim. `doubts` say what could not be compared."""
+    """On one claim. `doubts` say what could not be compared.
+
+    `unseen` are the elements whose claimed sd comes from mass that the draws do not show.
+    """
 
     comparisons: list[Comparison] = field(default_factory=list)
     quantiles: dict[str, Floats] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
     density: DensityCheck | None = None
 
 
@@ -132,6 +136,11 @@ class Examiner:
         for run, marginals in parts:
             scored = Scored.of(claim.name, draws[run], marginals, standard.tolerance)
             evidence.comparisons += compare_marginals(elements[run], scored, standard)
+            evidence.unseen += [
+                element.label
+                for i, element in enumerate(elements[run])
+                if rests_on_unseen_mass(element, marginals.moments(i), standard.tolerance)
+            ]
             scores.append(scored.scores)
             if marginals.quantiles:
                 curves = marginals.quantiles(QUANTILE_LEVELS).T

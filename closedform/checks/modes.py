@@ -21,7 +21,9 @@ LEAST_MASS = 1e-3
 """A mode with a smaller share of the mass does not stop draws from being trusted."""
 
 _LEAST_PROBED_MASS = 1e-6
-_PROBES = 200  # from the priors, and again around the chains
+# Prior draws are interpreted, a long path step by step, so a large model gets fewer.
+_PRIOR_VALUES, _FEWEST_PRIORS, _MOST_PRIORS = 10_000, 50, 600
+_STEPS = 200
 _SCOUTS_OF_EACH_KIND = 3
 _SHORT = Run(length=30, tune=90, target_accept=0.8, depth=5)
 _LONG = 500
@@ -74,9 +76,10 @@ def survey(
     """Look beyond `trace`, whose chains ended at `starts`, and at `hints[point, element]`."""
     rng = np.random.default_rng(seed)
     home, free = starts[0], len(target.free)
-    probes = probe_positions(target, trace.values[:free, 0, -1], home.centre, home.spread, rng)
+    priors = prior_probes(target, trace.values[:free, 0, -1], home.centre, _MOST_PRIORS, rng)
+    probes = np.vstack([priors, step_probes(home.centre, home.spread, rng)])
     hinted = [target.position(hint) for hint in _scattered(hints, _SCOUTS_OF_EACH_KIND)]
-    chosen = [*_promising(probes, compiled_logp(target, run, probes)), *hinted]
+    chosen = [*_promising(probes, compiled_logp(target, run, probes), len(priors)), *hinted]
     away = [Start(position, np.spacing(np.abs(position))) for position in chosen]
     regions = _explore(target, replace(_SHORT, units=run.units), starts[:2], away, rng)
     points = [region.points[-2:] for region in regions if region.mass > _LEAST_PROBED_MASS]
@@ -87,31 +90,34 @@ def survey(
     return Survey(modes, np.vstack([np.empty((0, free)), *points]))
 
 
-def probe_positions(
-    target: Target, point: Floats, centre: Floats, spread: Floats, rng: np.random.Generator
+def prior_probes(
+    target: Target, point: Floats, centre: Floats, most: int, rng: np.random.Generator
 ) -> Floats:
-    """Prior draws, and then steps of every size from `centre`, which is `point` unconstrained.
+    """Unconstrained prior draws. Where there is none, they are as `point`, which is at `centre`."""
+    count = int(np.clip(_PRIOR_VALUES // centre.size, _FEWEST_PRIORS, most))
+    drawn = prior_positions(target, point, count, rng)
+    return np.where(np.isfinite(drawn), drawn, centre)
 
-    The steps stand in where a prior is flat, or a Potential holds the modes.
-    """
-    priors = prior_positions(target, point, _PROBES, rng)
-    size = (_PROBES, centre.size)
+
+def step_probes(centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    """Reflections, and steps of every size, for where a prior is flat or a Potential has modes."""
+    size = (_STEPS, centre.size)
     # Half of them move one element alone, since among many a step in all lands nowhere.
-    moving = (rng.random(size) < 1 / centre.size) | (rng.random((_PROBES, 1)) < 0.5)
-    steps = spread * 10 ** rng.uniform(0.5, 4, (_PROBES, 1)) * rng.normal(size=size) * moving
-    mirrored = centre * rng.choice([-1, 1], (_PROBES // 4, centre.size))
-    return np.vstack([np.where(np.isfinite(priors), priors, centre), mirrored, centre + steps])
+    moving = (rng.random(size) < 1 / centre.size) | (rng.random((_STEPS, 1)) < 0.5)
+    steps = spread * 10 ** rng.uniform(0.5, 4, (_STEPS, 1)) * rng.normal(size=size) * moving
+    mirrored = centre * rng.choice([-1, 1], (_STEPS // 4, centre.size))
+    return np.vstack([np.unique(mirrored, axis=0), centre + steps])
 
 
-def _promising(probes: Floats, heights: Floats) -> list[Floats]:
-    """The highest, which finds a spike; a scattering of the higher ones; and one of the priors."""
+def _promising(probes: Floats, heights: Floats, priors: int) -> list[Floats]:
+    """The highest, which finds a spike; a scattering of the higher ones; and one of the first `priors`."""
     usable = np.isfinite(heights)
     order = np.argsort(-heights)[: usable.sum()]
     higher = probes[order[: len(order) // 2 + 1]]
-    priors = probes[:_PROBES][usable[:_PROBES]]
+    drawn = probes[:priors][usable[:priors]]
     return [
         *_scattered(higher, _SCOUTS_OF_EACH_KIND + 2),
-        *_scattered(priors, _SCOUTS_OF_EACH_KIND),
+        *_scattered(drawn, _SCOUTS_OF_EACH_KIND),
     ]
 
 

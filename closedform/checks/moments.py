@@ -20,6 +20,7 @@ type Kind = Literal["indicators", "probabilities", "other"]
 _PLAIN_GAP = 0.25
 _AMPLE_ESS = 12_000
 _ROUNDING = 1e-9
+_LIGHT_TAILS = 12  # a kurtosis; an exponential has 9
 
 
 def kind_of(draws: Floats) -> Kind:
@@ -61,6 +62,13 @@ def show_moments(element: Element, stated: Stated) -> Iterator[Comparison]:
             mcse = max(np.hypot(sd * mcse, stated.mean_se * series.std()), np.spacing(sd))
             estimate = Estimate(sampled[name], mcse, size, Form.of(series))
             yield Comparison(element.label, name, exact, estimate)
+
+
+def rests_on_unseen_mass(element: Element, stated: Stated, tolerance: float) -> bool:
+    """Whether a claim is far wider than draws whose own tails are too light to make that up."""
+    draws = element.draws
+    wider = stated.sd > (1 + _PLAIN_GAP + 2 * tolerance) * draws.std() > 0
+    return bool(wider and Form.of(draws).kurtosis < _LIGHT_TAILS)
 
 
 def compare_moments(

@@ -25,7 +25,7 @@ from closedform.result import Result
 _SHARE_FOR_GROSS, _MOST_LOOKS = 0.01, 1000
 # The first stage has this power at the stated resolution, and the second next to no misses there.
 _POWER = 0.975
-_SECOND_STAGE_GROWTH = 3
+_SECOND_STAGE_GROWTH = _GROWTH_FOR_UNSEEN = 3
 _HINTS = 100
 _WORTH_A_LOOK = 1.5  # nearer its end than this, a run costs less to finish than to test
 
@@ -61,6 +61,8 @@ class _Stage:
         early = drawn.probes is not None and look.shortfall > _WORTH_A_LOOK
         if look.shortfall > 1 and not (early and self.settles(look)):
             return look.shortfall
+        if drawn.health.trusted and look.unseen and not (look.alarms or look.refuted):
+            return _GROWTH_FOR_UNSEEN
         self._latest = look
         return 0.0
 

@@ -99,6 +99,12 @@ class Look:
         return bool(self.alarms) and any(comparison.check(rate).failed for comparison in early)
 
     @property
+    def unseen(self) -> str | None:
+        """An element with claimed mass that is too rare to refute, and too far out to ignore."""
+        unproven = (e for e in self.evidence if not (e.density and e.density.holds))
+        return next((label for each in unproven for label in each.unseen), None)
+
+    @property
     def sampler_at_fault(self) -> bool:
         """Our own draws contradict a claim that the density check has shown to be right."""
         proven = (e for e in self.evidence if e.density and e.density.holds and self.sampler)
@@ -149,6 +155,11 @@ class Look:
             )
         elif self.refuted or self.alarms:
             return
+        elif self.unseen:
+            yield (
+                f"Much of the claimed sd of `{self.unseen}` comes from rare, distant mass that the "
+                "draws do not show. More draws would tell whether it is there."
+            )
         elif reached.own == np.inf:
             yield (
                 "The tails are too heavy for the error of a claimed moment to be estimated. Claim "

@@ -63,6 +63,15 @@ def test_mass_that_either_side_lacks_disagrees(common, stray, rng):
     assert check(without, common).verdict == check(holding, stray).verdict == "agrees"
 
 
+def test_mass_too_rare_to_refute_is_not_agreed_to_if_it_makes_the_sd(rng):
+    draws = rng.normal(size=SIZE)
+    assert check(draws, mixture([1 - 1e-5, 1e-5], [0, 10])).verdict == "agrees"
+    result = check(draws, mixture([1 - 1e-4, 1e-4], [0, 1000]))
+    assert result.verdict == "inconclusive"
+    assert "rare, distant mass" in str(result)
+    assert check(stats.t(2.1).rvs(SIZE, random_state=rng), stats.t(2.1)).verdict == "agrees"
+
+
 def test_a_far_mode_of_a_bare_logpdf_is_found(rng):
     claim = SimpleNamespace(logpdf=mixture([0.9, 0.1], [0, 60]).logpdf)
     assert check(rng.normal(size=SIZE), claim).verdict == "disagrees"

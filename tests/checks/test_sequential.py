@@ -1,5 +1,7 @@
 """The two stages of `verify`, on a stand-in for NUTS whose faults are known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -73,6 +75,13 @@ def test_a_short_run_does_not_refute_a_mean_that_a_rare_value_could_mend(sampler
     result = verify({"x": cf.Moments(0.2)}, seed, draws=1000)
     assert result.verdict == "disagrees"
     assert result.health.length > 1000
+
+
+def test_the_draws_go_on_until_they_can_refute_rare_distant_mass(sampler, seed):
+    sampler()
+    law = stats.Mixture([stats.Normal(), stats.Normal(mu=100)], weights=[0.9995, 5e-4])
+    with_no_density = SimpleNamespace(cdf=law.cdf, std=law.standard_deviation)
+    assert verify({"x": with_no_density}, seed).verdict == "disagrees"
 
 
 def test_our_own_sampler_cannot_refute_a_density_that_holds(sampler, seed):
