@@ -110,7 +110,7 @@ def step_probes(centre: Floats, spread: Floats, rng: np.random.Generator) -> Flo
 
 
 def _promising(probes: Floats, heights: Floats, priors: int) -> list[Floats]:
-    """The highest, which finds a spike; a scattering of the higher ones; and one of the first `priors`."""
+    """The highest, which finds a spike, and a scattering of the higher ones and of the `priors`."""
     usable = np.isfinite(heights)
     order = np.argsort(-heights)[: usable.sum()]
     higher = probes[order[: len(order) // 2 + 1]]
