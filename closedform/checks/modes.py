@@ -166,8 +166,13 @@ def _log_weight(chain: Chain) -> float:
 
 
 def _missed(regions: Sequence[Region], trace: Trace) -> list[Region]:
-    found = [r for r in regions if r.mass > LEAST_MASS and r.is_missed_by(trace)]
-    return sorted(found, key=lambda region: -region.mass)[:_MOST_MODES]
+    """The heaviest of them, and one for each place however many scouts came to it."""
+    found: list[Region] = []
+    for region in sorted(regions, key=lambda region: -region.mass):
+        known = any(_share_within(region.points, other.points).min() > 0.25 for other in found)
+        if region.mass > LEAST_MASS and not known and region.is_missed_by(trace):
+            found.append(region)
+    return found[:_MOST_MODES]
 
 
 def _visits(points: Floats, trace: Trace) -> Floats:

@@ -16,7 +16,6 @@ from closedform.result import Check, DensityCheck, Result, Verdict
 COARSEST = 0.2
 """The resolution that `compare` asks for, and that `verify` does with a reference's own error."""
 
-_MOST_DERIVED = 3
 # A resolution r takes about (9 / r)² draws of a model that mixes well. These take the place of 9.
 _SLOW, _SECOND_OPINION = 20, 7
 
@@ -193,7 +192,9 @@ def _listed(comparisons: Sequence[Comparison], rate: float, copies: float) -> li
     ]
     if any(check.failed for check in plain):
         return plain
-    derived = [check for role, check in checks if role == "derived"]
-    failed = sorted((check for check in derived if check.failed), key=lambda c: -c.severity)
-    worst = list(dict.fromkeys(check.quantity for check in failed))[:_MOST_DERIVED]
-    return plain + [check for check in derived if check.quantity in worst]
+    derived = sorted((c for role, c in checks if role == "derived"), key=lambda c: -c.severity)
+    if not derived or not derived[0].failed:
+        return plain
+    # Two ways of picking a direction can pick the same one.
+    worst = {c.statistic: c for c in reversed(derived) if c.quantity == derived[0].quantity}
+    return plain + [check for _, check in checks if worst.get(check.statistic) is check]

@@ -74,10 +74,13 @@ class _Frame:
         sizes, weights = np.abs(direction), self.weights(direction)
         first, *rest = np.argsort(-sizes, kind="stable")[:_MOST_TERMS]
         shown = [i for i in rest if sizes[i] > 0.1 * sizes[first]]
-        terms = [
-            f"{'-+'[int(weights[i] > 0)]} {abs(weights[i]):.4g} {self.labels[i]}" for i in shown
-        ]
+        terms = [_term(weights[i], self.labels[i]) for i in shown]
         return " ".join([self.labels[first], *terms, *["+ …"] * (len(shown) + 1 < len(sizes))])
+
+
+def _term(weight: float, label: str) -> str:
+    size = f"{abs(weight):.4g}"
+    return f"{'+' if weight > 0 else '-'} {'' if size == '1' else f'{size} '}{label}"
 
 
 def _robust_axes(sample: Floats) -> tuple[Floats, Floats, Floats, Floats]:

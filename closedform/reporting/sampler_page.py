@@ -26,7 +26,7 @@ def summary_blocks(trace: Trace, health: Health, *, most: int) -> list[Block]:
     if len(order) > most:
         blocks.append(_rest_table(trace, health, set(order[most:]), most))
     if fixed := len(trace.layout.labels) - len(order):
-        blocks.append(f"Left out as constant by design: {fixed:,} of the elements.")
+        blocks.append(f"Left out, for never moving: {fixed:,} of the elements.")
     return blocks
 
 
