@@ -9,6 +9,7 @@ import secrets
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -85,9 +86,25 @@ def ridges() -> Iterator[Case]:
             yield f"a ridge in {size} dimensions, {name}", model, law
 
 
+def any_direction(size: int = 30) -> Iterator[Case]:
+    """The draws err along no element and no axis of the claim, so the direction must be found."""
+    way, claim = np.ones(size) / np.sqrt(size), stats.multivariate_normal(np.zeros(size))
+
+    def add_x(shift: float, stretch: float) -> None:
+        z = pm.Normal("z", shape=size)
+        pm.Deterministic(
+            "x", z + (pm.Data("shift", shift) + pm.Data("by", stretch) * z @ way) * way
+        )
+
+    for error in (0.05, 0.1):
+        name = f"{size} dimensions, along a diagonal"
+        yield f"{name}, {error} sd off", model_of(partial(add_x, error, 0.0)), claim
+        yield f"{name}, sd off by {error:.0%}", model_of(partial(add_x, 0.0, error)), claim
+
+
 def main(seeds: int) -> None:
     print("| error | disagrees | inconclusive | agrees |\n" + "|---" * 4 + "|")
-    for name, model, claim in (*shapes(), *modes(), *ridges()):
+    for name, model, claim in (*shapes(), *modes(), *ridges(), *any_direction()):
         runs = (cf.verify(model, {"x": claim}, seed=secrets.randbelow(2**31)) for _ in range(seeds))
         found = Counter(result.verdict for result in runs)
         cells = (str(found[verdict]) for verdict in ("disagrees", "inconclusive", "agrees"))

@@ -40,9 +40,10 @@ def sticky(rng: np.random.Generator) -> np.ndarray:
 
 def alarms(draws: np.ndarray, slowness: float) -> np.ndarray:
     scored, whole = Scored(NORMAL, draws[None], ()), Standard(1.0)
+    rest = whole.times(1 - 2 * SHARE_FOR_SCORE)
     found = [
         *compare_scores("x", scored, 0, whole.times(SHARE_FOR_SCORE)),
-        *compare_shape(Element("x", draws, slowness), draws, (), np.inf, whole),
+        *compare_shape(Element("x", draws, slowness), draws, (), np.inf, rest),
     ]
     return np.array([any(each.check(rate).failed for each in found) for rate in LEVELS])
 

@@ -1,12 +1,16 @@
 """Matching labelled arrays by name: the axes by their dims, and each axis by its labels."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+
+_UNNAMED = re.compile(r".*dim_\d+")  # as xarray and ArviZ call an axis that was given no name
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,20 @@ class Axis:
         """ArviZ and pandas number an axis that has no labels, and that is no label."""
         return self.labels is not None and list(self.labels) != list(range(self.length))
 
+    @property
+    def spelled(self) -> list[str]:
+        """The labels as text, in which 2020 is "2020" and a date is its timestamp."""
+        return [_spelling(label) for label in self.labels or ()]
+
     def shares_labels(self, other: "Axis") -> bool:
         both = self.labelled and other.labelled
-        return both and not set(self.labels or ()).isdisjoint(other.labels or ())
+        return both and not set(self.spelled).isdisjoint(other.spelled)
+
+
+def _spelling(label: Any) -> str:
+    if isinstance(label, date | np.datetime64):
+        return str(pd.Timestamp(label)).removesuffix(" 00:00:00")
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def axes_of(value: object) -> list[Axis] | None:
@@ -66,14 +81,14 @@ def _same_dim(own: Axis, other: Axis) -> bool:
 
 def _order(own: Axis, other: Axis) -> Sequence[int]:
     """Where `other`'s labels are in `own`. Axes with no label in common go by position."""
-    labels, sought = list(own.labels or ()), list(other.labels or ())
+    labels, sought = own.spelled, other.spelled
     permuted = labels != sought and set(labels) == set(sought)
     if labels == sought or not (permuted or own.shares_labels(other)):
         return range(own.length)
-    # Against plain numbering, shuffled numbers are as likely to be left over from a sort.
+    # Beside plain numbering, shuffled numbers may be labels or be left over from a sort.
     meant = _same_dim(own, other) or (own.labelled and other.labelled)
     places = {label: place for place, label in enumerate(labels)}
-    if not meant and not own.labelled:
+    if not own.labelled and _UNNAMED.fullmatch(str(own.dim)):
         return range(own.length)
     if not meant or len(places) < len(labels) or not places.keys() >= set(sought):
         raise ValueError(

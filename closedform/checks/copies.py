@@ -16,13 +16,22 @@ def copies(draws: Floats) -> float:
     That is 1 for any MCMC on a continuous quantity: a chain that stays put is no copy, and its ESS
     shows it. It is 1 too for values that repeat because they lie on a grid.
     """
-    arrivals = draws[np.diff(draws, prepend=np.nan) != 0]
-    values, counts = np.unique(arrivals, return_counts=True)
+    values, counts = _arrivals(draws)
     rest = np.sort(counts)[:-_ATOMS].astype(float)
     if not rest.size or rest[-1] == 1 or np.array_equal(values, values.round()):
         return 1.0
     mean = float(rest @ rest / rest.sum())
     return 1.0 if _on_a_grid(values, counts > 1, mean - 1) else mean
+
+
+def never_repeats(draws: Floats) -> bool:
+    """But for the odd collision, in a quantity that moves often."""
+    counts = _arrivals(draws)[1]
+    return bool(counts.size > 100 and counts.mean() < 1.01)
+
+
+def _arrivals(draws: Floats) -> tuple[Floats, np.ndarray]:
+    return np.unique(draws[np.diff(draws, prepend=np.nan) != 0], return_counts=True)
 
 
 def _on_a_grid(values: Floats, repeated: np.ndarray, crowding: float) -> bool:

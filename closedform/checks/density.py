@@ -19,7 +19,7 @@ _EXTREME_POINTS = 512
 # Rounding in a user's own arithmetic, such as an ill-conditioned solve, stays under this.
 _FLOOR = 1e-6
 _SINGLE_FLOOR = (1e-4, 0.02)  # the same in single precision, from well to badly conditioned
-_CENTRE_ULPS = 64
+_CENTRE_ULPS = (16, 1024)
 _EPSILON = float(np.finfo(float).eps)
 _NUDGE_ULPS = 32
 _NUDGES = 4
@@ -91,8 +91,11 @@ def check_density(
     sizes = np.where(finite, np.abs(ours) + np.abs(theirs), 0.0)
     allowance = _FLOOR + (2 * SINGLE if precision.arithmetic else 64 * _EPSILON) * sizes
     if precision.inputs and finite.sum() > 2:
-        allowance += _single_floor(points[finite])
-        difference[finite] -= _rounded_centre(logpdf, points[finite], difference[finite])
+        # What single precision does to a spread and to a centre grows with the condition.
+        condition = _condition(points[finite])
+        allowance += np.clip(40 * SINGLE * condition, *_SINGLE_FLOOR)
+        error = SINGLE * np.clip(_CENTRE_ULPS[0] * condition**0.5, *_CENTRE_ULPS)
+        difference[finite] -= _rounded_centre(logpdf, points[finite], difference[finite], error)
     constant = _central(difference[finite], sizes[finite])
     residual = difference - constant if finite.any() else difference
     if (suspect := np.abs(residual) > allowance).any():
@@ -101,22 +104,21 @@ def check_density(
     return DensityCheck(claim.labels, points, residual, allowance, constant)
 
 
-def _single_floor(points: Floats) -> float:
-    """What single precision does to a spread, which grows with the condition of a solve."""
+def _condition(points: Floats) -> float:
+    """The condition number of their correlations."""
     offsets = points - points.mean(axis=0)
     widths = np.linalg.svd(offsets / np.maximum(offsets.std(axis=0), 1e-300), compute_uv=False)
     # A direction with no width is a constraint, such as a simplex's, and nothing is solved in it.
-    condition = (widths[0] / widths[widths > 1e-5 * widths[0]].min(initial=np.inf)) ** 2
-    return float(np.clip(40 * SINGLE * condition, *_SINGLE_FLOOR))
+    return float(widths[0] / widths[widths > 1e-5 * widths[0]].min(initial=np.inf)) ** 2
 
 
-def _rounded_centre(logpdf: LogDensity, points: Floats, difference: Floats) -> Floats:
-    """The part of `difference` that moving the claim by a single-precision rounding explains.
+def _rounded_centre(logpdf: LogDensity, points: Floats, difference: Floats, error: float) -> Floats:
+    """The part of `difference` that moving the claim by a relative `error` explains.
 
     One move must serve at all points. An allowance for it at each would hide far more.
     """
     sd = np.maximum(points.std(axis=0), 1e-300)
-    steps = np.diag(_CENTRE_ULPS * SINGLE * sd * np.max(np.abs(points.mean(axis=0)) / sd))
+    steps = np.diag(error * sd * np.max(np.abs(points.mean(axis=0)) / sd))
     with np.errstate(invalid="ignore"):
         changes = np.array([logpdf(points + step) - logpdf(points - step) for step in steps]).T / 2
     changes = np.where(np.isfinite(changes), changes, 0.0)

@@ -22,8 +22,8 @@ from closedform.checks.marginals import Marginals, from_sample, is_scipy, runs
 from closedform.checks.mixing import FEWEST_DRAWS
 from closedform.checks.moments import compare_moments, kind_of, rests_on_unseen_mass
 from closedform.checks.montecarlo import Scored, compare_marginals
+from closedform.checks.omissions import unclaimed_mass
 from closedform.checks.precision import fit_single
-from closedform.checks.probing import unclaimed_mass
 from closedform.checks.reference import LogDensity, contradicts_itself, draw_reference
 from closedform.checks.sampling import Drawn
 from closedform.checks.target import Target
@@ -171,8 +171,8 @@ class Examiner:
     ) -> None:
         kind = kind_of(draws)
         for index, element in enumerate(elements):
-            standard = self.trial.for_an_element
-            found = list(compare_moments(element, stated.moments(index), standard, kind))
+            own = stated.moments(index)
+            found = list(compare_moments(element, own, self.trial.for_moments(own), kind))
             evidence.comparisons += found
             if not found and not evidence.doubts:
                 evidence.doubts.append(

@@ -1,13 +1,13 @@
 """Whether draws can be trusted. Each diagnostic is data: a label, a value, a limit and advice."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from arviz_stats.base import array_stats
 
-from closedform.checks.copies import copies, lockstep
+from closedform.checks.copies import copies, lockstep, never_repeats
 from closedform.checks.layout import Floats, Positions
 from closedform.checks.mixing import Mixing, measure_mixing
 from closedform.checks.trace import Trace
@@ -135,7 +135,7 @@ def examine(trace: Trace, roles: Roles | None = None) -> Health:
     diagnostics = (
         _worst("non-finite draws", broken, 0, "at most"),
         _worst("stuck chains", stuck, 0, "at most"),
-        *(() if roles.own_sampler else _copying(sound, {labels[i] for i in roles.discrete})),
+        *(() if roles.own_sampler else _copying(sound, labels, roles)),
         _worst("R-hat", {k: m.rhat for k, m in elements.items()}, MAX_RHAT, "at most"),
         _worst("bulk ESS", {k: m.ess_bulk for k, m in elements.items()}, MIN_ESS, "at least"),
         _worst("tail ESS", {k: m.ess_tail for k, m in elements.items()}, MIN_ESS, "at least"),
@@ -184,8 +184,15 @@ def _stuck_chains(draws: Floats) -> float:
     return float(still.sum())
 
 
-def _copying(rows: dict[str, Floats], discrete: set[str]) -> tuple[Diagnostic, ...]:
-    repeats = {label: copies(draws) for label, draws in rows.items() if label not in discrete}
+def _copying(
+    rows: dict[str, Floats], labels: Sequence[str], roles: Roles
+) -> tuple[Diagnostic, ...]:
+    judged = rows.keys() - {labels[i] for i in roles.discrete}
+    # Beside a quantity that is new at every draw, one that repeats is most likely discrete. It is
+    # still judged if it is claimed, since copies would then make a wrong verdict.
+    if any(map(never_repeats, rows.values())):
+        judged &= {labels[i] for i in (() if roles.claimed is None else roles.claimed)}
+    repeats = {label: copies(draws) for label, draws in rows.items() if label in judged}
     some = list(rows)[:: len(rows) // _MOST_IN_LOCKSTEP + 1]
     together = {label: lockstep(rows[label]) for label in some}
     return (

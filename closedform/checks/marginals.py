@@ -14,6 +14,7 @@ from closedform.moments import Moments
 # Past this a cdf has no digits left, and a draw so far out has made its point already.
 MAX_SCORE = 8.0
 _VALUES_AT_ONCE = 1_000_000
+_MOST_ROUNDED = 0.005  # of the mass, onto a bound
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,16 @@ def from_distribution(law: Any, shape: tuple[int, ...], rng: np.random.Generator
         shaped = points.reshape(-1, *shape)
         low = high = _cdf(law, shaped)
         if discrete:
-            low = high - law.pmf(shaped)
+            chance = law.pmf(shaped)
+            # A value with no chance goes to the far end, where it counts as ruled out.
+            high = np.where((chance == 0) & (high > 0), 1.0, high)
+            low = high - chance
         # Any law but SciPy's may have atoms. Where a density is infinite at a bound, real mass
         # rounds onto single floats, which makes atoms too.
         elif not is_scipy(law) or np.any(np.abs(high - 0.5) >= 0.5):
             before, after = (law.cdf(end) for end in _around(shaped))
             low, high = np.fmin(before, high), np.fmax(after, high)
+            low, high = _off_the_bounds(law, shaped, low, high)
         # A random place within each step makes the scores Normal for these as well.
         below = high if low is high else low + rng.random(high.shape) * (high - low)
         return below.reshape(points.shape)
@@ -112,6 +117,19 @@ def _cdf(law: Any, values: Floats) -> Floats:
     if np.any(np.abs(below - 0.5) > 0.5 + 1e-6):
         raise ValueError("a claimed cdf goes outside 0 to 1")
     return below
+
+
+def _off_the_bounds(law: Any, values: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """A draw on a bound may have been rounded there, from up to halfway to the next draw."""
+    least, most = values.min(axis=0), values.max(axis=0)
+    on_least, on_most = (values == least) & (low <= 0), (values == most) & (high >= 1)
+    if on_least.any():
+        halfway = (least + np.where(values > least, values, most).min(axis=0)) / 2
+        high = np.where(on_least, np.fmax(high, np.fmin(law.cdf(halfway), _MOST_ROUNDED)), high)
+    if on_most.any():
+        halfway = (most + np.where(values < most, values, least).max(axis=0)) / 2
+        low = np.where(on_most, np.fmin(low, np.fmax(law.cdf(halfway), 1 - _MOST_ROUNDED)), low)
+    return low, high
 
 
 def _around(values: Floats) -> list[Floats]:

@@ -5,15 +5,16 @@ and wide, short chains (scouts) start from the most promising probes, and each s
 are weighed against those of the chains themselves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from closedform.checks.health import Diagnostic
 from closedform.checks.layout import Floats
 from closedform.checks.nuts import Chain, Run, Start, compiled_logp, scout
-from closedform.checks.prior import prior_positions
+from closedform.checks.probes import Probes
 from closedform.checks.target import Target
 from closedform.checks.trace import Trace
 
@@ -21,9 +22,6 @@ LEAST_MASS = 1e-3
 """A mode with a smaller share of the mass does not stop draws from being trusted."""
 
 _LEAST_PROBED_MASS = 1e-6
-# Prior draws are interpreted, a long path step by step, so a large model gets fewer.
-_PRIOR_VALUES, _FEWEST_PRIORS, _MOST_PRIORS = 10_000, 50, 600
-_STEPS = 200
 _SCOUTS_OF_EACH_KIND = 3
 _SHORT = Run(length=30, tune=90, target_accept=0.8, depth=5)
 _LONG = 500
@@ -76,10 +74,9 @@ def survey(
     """Look beyond `trace`, whose chains ended at `starts`, and at `hints[point, element]`."""
     rng = np.random.default_rng(seed)
     home, free = starts[0], len(target.free)
-    priors = prior_probes(target, trace.values[:free, 0, -1], home.centre, _MOST_PRIORS, rng)
-    probes = np.vstack([priors, step_probes(home.centre, home.spread, rng)])
+    probes = Probes.of(target, trace.values[:free, 0, -1], home.centre, home.spread, rng)
     hinted = [target.position(hint) for hint in _scattered(hints, _SCOUTS_OF_EACH_KIND)]
-    chosen = [*_promising(probes, compiled_logp(target, run, probes), len(priors)), *hinted]
+    chosen = [*_promising(probes, home.centre, partial(compiled_logp, target, run)), *hinted]
     away = [Start(position, np.spacing(np.abs(position))) for position in chosen]
     regions = _explore(target, replace(_SHORT, units=run.units), starts[:2], away, rng)
     points = [region.points[-2:] for region in regions if region.mass > _LEAST_PROBED_MASS]
@@ -90,35 +87,16 @@ def survey(
     return Survey(modes, np.vstack([np.empty((0, free)), *points]))
 
 
-def prior_probes(
-    target: Target, point: Floats, centre: Floats, most: int, rng: np.random.Generator
-) -> Floats:
-    """Unconstrained prior draws. Where there is none, they are as `point`, which is at `centre`."""
-    count = int(np.clip(_PRIOR_VALUES // centre.size, _FEWEST_PRIORS, most))
-    drawn = prior_positions(target, point, count, rng)
-    return np.where(np.isfinite(drawn), drawn, centre)
-
-
-def step_probes(centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
-    """Reflections, and steps of every size, for where a prior is flat or a Potential has modes."""
-    size = (_STEPS, centre.size)
-    # Half of them move one element alone, since among many a step in all lands nowhere.
-    moving = (rng.random(size) < 1 / centre.size) | (rng.random((_STEPS, 1)) < 0.5)
-    steps = spread * 10 ** rng.uniform(0.5, 4, (_STEPS, 1)) * rng.normal(size=size) * moving
-    mirrored = centre * rng.choice([-1, 1], (_STEPS // 4, centre.size))
-    return np.vstack([np.unique(mirrored, axis=0), centre + steps])
-
-
-def _promising(probes: Floats, heights: Floats, priors: int) -> list[Floats]:
-    """The highest, which finds a spike, and a scattering of the higher ones and of the `priors`."""
-    usable = np.isfinite(heights)
-    order = np.argsort(-heights)[: usable.sum()]
-    higher = probes[order[: len(order) // 2 + 1]]
-    drawn = probes[:priors][usable[:priors]]
-    return [
-        *_scattered(higher, _SCOUTS_OF_EACH_KIND + 2),
-        *_scattered(drawn, _SCOUTS_OF_EACH_KIND),
-    ]
+def _promising(probes: Probes, centre: Floats, height: Callable[[Floats], Floats]) -> list[Floats]:
+    """Those beyond a valley, the highest, which finds a spike, and some from all the priors."""
+    every = np.vstack([probes.priors, probes.nearby])
+    heights = height(every)
+    order = np.argsort(-heights)[: np.isfinite(heights).sum()]
+    every, heights, priors = every[order], heights[order], every[order[order < len(probes.priors)]]
+    lowest = np.min([height(centre + part * (every - centre)) for part in (0.5, 0.8)], axis=0)
+    beyond = every[lowest < heights - 1]
+    kinds = beyond[: len(beyond) // 4 + _SCOUTS_OF_EACH_KIND], every[: len(every) // 2 + 1], priors
+    return [point for points in kinds for point in _scattered(points, _SCOUTS_OF_EACH_KIND)]
 
 
 def _scattered(points: Floats, count: int) -> list[Floats]:

@@ -61,6 +61,10 @@ class Scored:
         some = points[:: points.size // _MOST_MOVED + 1]
         return cls(marginals, scores, [marginals.scores(x).T for x in _moved(some, tolerance)])
 
+    def compare_shape(self, element: Element, index: int, whole: Standard) -> Iterator[Comparison]:
+        scores, moved = self.scores[index].astype(float), [some[index] for some in self.moved]
+        return compare_shape(element, scores, moved, self.marginals.reference_size, whole)
+
 
 def _moved(points: Floats, tolerance: float) -> Iterator[Floats]:
     if not tolerance:
@@ -84,8 +88,7 @@ def compare_marginals(
         if quantiles is not None:
             yield from _quantiles(element, quantiles[:, i])
         yield from compare_scores(element.label, scored, i, standard.times(SHARE_FOR_SCORE))
-        scores, moved = scored.scores[i].astype(float), [some[i] for some in scored.moved]
-        yield from compare_shape(element, scores, moved, marginals.reference_size, standard)
+        yield from scored.compare_shape(element, i, standard.times(1 - 2 * SHARE_FOR_SCORE))
 
 
 def compare_scores(label: str, scored: Scored, index: int, each: Standard) -> Iterator[Comparison]:

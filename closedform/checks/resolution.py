@@ -88,7 +88,8 @@ def of_distribution(
         def change(share: float, form: Form, size: float) -> float:
             return aim.detectable(share, form, size, draws.size, error)
 
-        below = change(shape.SHARE_FOR_LEVELS / len(shape.LEVELS), Form.of_share(0.5), level)
+        for_levels = (1 - 2 * SHARE_FOR_SCORE) * shape.SHARE_FOR_LEVELS
+        below = change(for_levels / len(shape.LEVELS), Form.of_share(0.5), level)
         # A shift moves the mean score at least as far as it does under a Normal law, unless steps
         # blur the scores. Then it moves the share below one of them.
         shift = max(change(SHARE_FOR_SCORE, NORMAL, mixing.ess_bulk), below * discrete)

@@ -70,6 +70,7 @@ class _Stage:
 def run_test(
     trial: Trial, target: Target, options: Sampling, seed: int, stream: np.random.SeedSequence
 ) -> Result:
+    trial = replace(trial, rate=stage_rate(trial.false_alarm))
     for_sampler, *others = stream.spawn(4)
     for_hints, *for_stages = map(np.random.default_rng, others)
     first, second = (_Stage(Examiner(trial, target, rng), options.sampler) for rng in for_stages)

@@ -16,10 +16,11 @@ from closedform.checks.counts import RARE_CLUSTERING, count, deviance_z
 from closedform.checks.layout import Floats
 from closedform.checks.marginals import MAX_SCORE
 from closedform.checks.mixing import ess
+from closedform.checks.precision import SINGLE
 
 LEVELS = np.arange(1, 256) / 256
-SHARE_FOR_LEVELS = 0.25
-_SHARE_FOR_TAILS, _SHARE_FOR_WINDOWS, _SHARE_FOR_FARTHEST = 0.1, 0.048, 0.002
+SHARE_FOR_LEVELS = 0.625
+_SHARE_FOR_TAILS, _SHARE_FOR_WINDOWS, _SHARE_FOR_FARTHEST = 0.25, 0.12, 0.005
 _TAILS = 2.0 ** -np.arange(8.5, 24.1, 0.5)
 _CELLS = 4096
 _WIDTHS = (1, 4, 7, 10, 16, 32, 64)  # of the windows, in cells
@@ -142,9 +143,16 @@ def _cells(draws: Floats, scores: Floats) -> tuple[np.ndarray, int, int]:
     middles = np.repeat((edges[:-1] + edges[1:] - 1) / 2, np.diff(edges))
     cells = np.empty(draws.size, dtype=np.intp)
     cells[order] = np.clip(pit + (np.arange(pit.size) - middles) / pit.size, 0, 1) * _CELLS
-    # The ends are left to the tails. Beside mass that rounds onto a bound, floats are too sparse.
-    low, high = (max(2 * np.mean(values == values[end]), LEVELS[0]) for end in (0, -1))
+    low, high = _left_out(values), _left_out(values[::-1])
     return cells.reshape(draws.shape), int(low * _CELLS), max(int((1 - high) * _CELLS), 0)
+
+
+def _left_out(ordered: Floats) -> float:
+    """The share at this end that is left to the tails, with any where floats are too sparse."""
+    on_end = int(np.sum(ordered == ordered[0]))
+    gap = abs(ordered[min(on_end, ordered.size - 1)] - ordered[0])
+    sparse = gap <= max(8 * SINGLE * abs(ordered[0]), float(np.finfo(np.float32).tiny))
+    return max(2 * sparse * on_end / ordered.size, LEVELS[0])
 
 
 def _farthest(element: Element, scores: Floats, standard: Standard) -> Iterator[Comparison]:

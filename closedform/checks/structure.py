@@ -107,6 +107,11 @@ class Structure:
         return graphs.interpreted([*self.values, *self.data], self.outputs)
 
     @cached_property
+    def evaluate_observed(self) -> Function:
+        """The observed values, from the data."""
+        return graphs.interpreted(self.data, [graphs.tensor(v) for v in self.observed.values()])
+
+    @cached_property
     def evaluate_logp(self) -> Function:
         """What the sampler sees, from the unconstrained values and then the data."""
         return graphs.interpreted([*self.values, *self.data], [self.logp])

@@ -39,17 +39,21 @@ class Target:
         return self.structure.has_single_parts or any(map(was_single, self.data))
 
     @cached_property
-    def _unconstrained(self) -> Layout:
+    def observed(self) -> Floats:
+        return _flat([np.empty(0), *self.structure.evaluate_observed(*self.data)])
+
+    @cached_property
+    def unconstrained(self) -> Layout:
         pairs = zip(self.model.value_vars, self.start, strict=True)
         return Layout({variable.name: value.shape for variable, value in pairs})
 
     def program(self, units: Floats | None = None) -> Any:
-        shapes = tuple(self._unconstrained.shapes.values())
+        shapes = tuple(self.unconstrained.shapes.values())
         return self.structure.program(shapes, tuple(self.layout.shapes.values()), self.data, units)
 
     def point(self, position: Floats) -> dict[str, NDArray[Any]]:
         """A flat unconstrained position as PyMC's dict of values."""
-        parts = zip(self._unconstrained.positions.items(), self.start, strict=True)
+        parts = zip(self.unconstrained.positions.items(), self.start, strict=True)
         return {name: np.asarray(position[at], start.dtype) for (name, at), start in parts}
 
     def logp(self, position: Floats) -> float:

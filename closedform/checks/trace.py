@@ -137,6 +137,7 @@ def _from_mapping(draws: Mapping[Any, Any]) -> Trace:
     dims: dict[str, list[str]] = {}
     arrays = {str(name): values for name, values in draws.items()}
     for name, values in labelled.items():
+        values = values.sortby("chain") if "chain" in values.indexes else values
         arrays[name], dims[name] = _ordered(name, values.variable), []
         for dim in arrays[name].dims[2:]:
             labels = list(values.get_index(dim))

@@ -1,7 +1,7 @@
 """Claims, and what they are held to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from closedform.checks.comparison import Element, Standard
 from closedform.checks.health import Health
 from closedform.checks.layout import Positions
 from closedform.checks.limits import require_rate
-from closedform.checks.marginals import runs
+from closedform.checks.marginals import Stated, runs
 from closedform.checks.moments import is_rare_event
 from closedform.checks.reference import ample_reference, reference_size
 from closedform.checks.resolution import Aim, Resolution
@@ -23,13 +23,17 @@ _SHARE_FOR_DEPENDENCE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`required` is the resolution to reach, and `free` the elements of free variables."""
+    """`required` is the resolution to reach, and `free` the elements of free variables.
+
+    `rate` is the false-alarm rate of one stage, if the test has several.
+    """
 
     claims: Sequence[Claim]
     false_alarm: float
     tolerance: float
     required: float
     free: Sequence[int] | Positions = ()
+    rate: float | None = None
 
     def __post_init__(self) -> None:
         require_rate(self.false_alarm)
@@ -42,22 +46,27 @@ class Trial:
     def positions(self) -> Positions:
         return np.concatenate([claim.positions for claim in self.claims])
 
-    @property
-    def discrete(self) -> list[int]:
+    @cached_property
+    def discrete(self) -> set[int]:
         """The elements that are claimed to have a pmf."""
-        return [
+        return {
             position
             for claim in self.claims
             for run, marginals in runs(claim.law.marginals or ())
             for position in claim.positions[run]
             if marginals.discrete
-        ]
+        }
 
     @cached_property
     def for_an_element(self) -> Standard:
         """The false alarms are shared out by Bonferroni's rule, equally among the elements."""
         rest = 1 - _SHARE_FOR_DEPENDENCE * any(claim.has_dependence for claim in self.claims)
         return Standard(rest / len(self.positions), self.tolerance)
+
+    def for_moments(self, stated: Stated) -> Standard:
+        """Every stage meets the same error in a reference, so each is held to the whole rate."""
+        once = self.false_alarm / self.rate if self.rate and stated.mean_se else 1.0
+        return self.for_an_element.times(once)
 
     @cached_property
     def for_dependence(self) -> Standard:
@@ -88,7 +97,7 @@ class Trial:
     def _resolutions(
         self, claim: Claim, trace: Trace, health: Health, aim: Aim
     ) -> Iterator[Resolution]:
-        marginals, discrete = claim.law.marginals, set(self.discrete)
+        marginals = claim.law.marginals
         sizes = (self.reference_size(claim), ample_reference(self.required))
         reference = (np.inf, np.inf) if marginals else sizes
         for index, element in enumerate(self.elements(claim, trace, health)):
@@ -97,8 +106,11 @@ class Trial:
             if mixing and np.isnan(mixing.ess_bulk):
                 yield resolution.NONE
             elif marginals and marginals[0].cdf is None:
-                yield resolution.of_moments(element, marginals[0].moments(index), aim)
+                stated = marginals[0].moments(index)
+                share = self.for_moments(stated).share / self.for_an_element.share
+                own = replace(aim, false_alarm=aim.false_alarm * share)
+                yield resolution.of_moments(element, stated, own)
             else:
                 yield resolution.of_distribution(
-                    element, mixing, position in discrete, reference, aim
+                    element, mixing, position in self.discrete, reference, aim
                 )

@@ -20,8 +20,8 @@ from closedform.checks.mixing import rank_scores
 from closedform.checks.moments import show_moments
 from closedform.checks.montecarlo import Scored, compare_scores
 
-_SHARE_FOR_AXES, _SHARE_FOR_PAIRS, _SHARE_FOR_WORST, _SHARE_FOR_DENSITY = 0.5, 0.2, 0.2, 0.09
-_SHARE_FOR_CONSTRAINTS = 0.01
+_SHARE_FOR_AXES, _SHARE_FOR_PAIRS, _SHARE_FOR_WORST, _SHARE_FOR_DENSITY = 0.4, 0.1, 0.15, 0.04
+_SHARE_FOR_SHAPES, _SHARE_FOR_CONSTRAINTS = 0.3, 0.01
 _FLAT = 1e-7  # an sd this much under the widest is a constraint, such as a simplex's
 _OFF_CONSTRAINT = 0.01  # in marginal sd, and so beyond any rounding of the draws
 _ENOUGH_FOR_AXES = 5000
@@ -122,8 +122,9 @@ class Whitening:
     def compare(self, draws: Floats, slowness: float, density: bool) -> Iterator[Comparison]:
         """Compare `draws[element, chain, draw]`, and their log `density` too if asked."""
         axes = self.frame.axes
-        scored, known = self._scored(axes, draws)
+        scored, along, known = self._scored(axes, draws)
         found = list(self._directions(axes, draws, scored, _SHARE_FOR_AXES))
+        found += self._shapes(along, scored, slowness)
         if len(axes) > 1:
             names = [f"({self.frame.name(axis)})" for axis in axes]
             gaussian = np.eye(len(axes)) if known is None else None
@@ -136,7 +137,8 @@ class Whitening:
             found += self._log_density(draws) if density else ()
         return (replace(comparison, role="derived") for comparison in found)
 
-    def _scored(self, directions: Floats, draws: Floats) -> tuple[Scored, Floats | None]:
+    def _scored(self, directions: Floats, draws: Floats) -> tuple[Scored, Floats, Floats | None]:
+        """The scores and the coordinates of the draws, and the coordinates of any reference."""
         along, known = self.frame.along(directions, draws), None
         if self.reference is None:
             marginals = from_distribution(stats.norm(), (len(directions),), self.rng)
@@ -144,7 +146,8 @@ class Whitening:
             along = self._blurred(along)
             known = self._blurred(self.frame.along(directions, self.reference.T)).T
             marginals = from_sample(known)
-        return Scored.of(self.frame.labels[0], along, marginals, self.standard.tolerance), known
+        scored = Scored.of(self.frame.labels[0], along, marginals, self.standard.tolerance)
+        return scored, along, known
 
     def _blurred(self, values: Floats) -> Floats:
         return values + _BLUR * self.rng.standard_normal(values.shape)
@@ -159,6 +162,12 @@ class Whitening:
             if max(abs(comparison.z) for comparison in found) > 3:
                 yield from self._in_own_units(name, direction, draws, scored.marginals, index)
             yield from found
+
+    def _shapes(self, along: Floats, scored: Scored, slowness: float) -> Iterator[Comparison]:
+        each = self.standard.times(_SHARE_FOR_SHAPES / len(along))
+        for index, axis in enumerate(self.frame.axes):
+            element = Element(self.frame.name(axis), along[index], slowness)
+            yield from scored.compare_shape(element, index, each)
 
     def _in_own_units(
         self, name: str, direction: Floats, draws: Floats, marginals: Marginals, index: int

@@ -96,6 +96,19 @@ def test_an_error_across_a_thin_ridge_counts_at_its_true_size(size, family, rng)
     assert "times as wide" in str(result)
 
 
+def test_a_wrong_shape_or_stray_mass_across_a_ridge_is_found(rng):
+    def with_thin_axis(across):
+        along = rng.normal(size=SIZE)
+        return np.stack([along + 0.01 * across, along - 0.01 * across], axis=-1)
+
+    claim = stats.multivariate_normal(cov=np.ones((2, 2)) + 1e-4 * np.array([[1, -1], [-1, 1]]))
+    across = rng.normal(size=SIZE)
+    assert check(with_thin_axis(across), claim).verdict == "agrees"
+    assert check(with_thin_axis((rng.gamma(6, size=SIZE) - 6) / 6**0.5), claim).verdict != "agrees"
+    across[:, ::1000] = 30
+    assert check(with_thin_axis(across), claim).verdict == "disagrees"
+
+
 def test_an_error_between_the_claim_s_axes_is_found(rng):
     way = np.ones(20) / np.sqrt(20)
     draws = rng.normal(size=(*SIZE, 20))
@@ -152,6 +165,8 @@ def test_atoms_are_counted(dtype, rng):
         (stats.norm(), lambda x: x.round(2)),
         (stats.norm(1000, 0.1), np.float32),
         (stats.beta(20, 0.1), np.float32),
+        (stats.beta(1001, 1), lambda x: x.round(6)),
+        (stats.halfnorm(), lambda x: x.round(3)),
         (stats.dirichlet([0.02, 0.05, 3]), np.float32),
     ],
 )
@@ -163,6 +178,12 @@ def test_tables_and_histograms_are_claims(rng):
     table = stats.rv_discrete(values=([0, 3, 4], [0.6, 0.39, 0.01]))
     assert check(table.rvs(size=SIZE, random_state=rng), table).verdict == "agrees"
     assert check(rng.choice([0, 3], SIZE, p=[0.6, 0.4]), table).verdict == "disagrees"
+    gapped = stats.rv_discrete(values=([0, 4], [0.6, 0.4]))
+    assert check(table.rvs(size=SIZE, random_state=rng), gapped).verdict == "disagrees"
+    ends = stats.rv_discrete(values=([0, 3, 4], [0.6, 0.01, 0.39]))
+    assert check(ends.rvs(size=SIZE, random_state=rng), gapped).verdict == "disagrees"
+    assert check(gapped.rvs(size=SIZE, random_state=rng), ends).verdict == "disagrees"
+    assert check(gapped.rvs(size=SIZE, random_state=rng), stats.uniform(0, 4)).verdict != "agrees"
     histogram = stats.rv_histogram(([1, 3], [0, 1, 2]), density=True)
     assert check(histogram.rvs(size=SIZE, random_state=rng), histogram).verdict == "agrees"
 
@@ -188,8 +209,9 @@ def test_a_rare_event_is_judged_as_a_count(chance, claim, verdict, rng):
 
 
 @pytest.mark.parametrize("chance", [1e-6, 1e-3, 0.05, 0.5])
-def test_a_count_keeps_to_its_budget_exactly(chance, rng):
+def test_a_count_keeps_to_its_budget_exactly(chance, monkeypatch, rng):
     size, rate = 4000, 1e-5
+    monkeypatch.setattr("closedform.checks.counts.ess", np.size)  # the events are independent
 
     def fails(events):
         series = rng.permutation(np.arange(size) < events).reshape(4, -1)

@@ -68,6 +68,14 @@ def test_a_mode_that_the_likelihood_makes_is_found(seed):
     assert not cf.diagnose(model, seed=seed).trusted
 
 
+def test_a_mode_at_the_data_is_found(rng):
+    with pm.Model() as model:
+        x = pm.Normal("x")
+        pm.NormalMixture("y", w=[0.99, 0.01], mu=[x, 0], sigma=[0.01, 100], observed=4.5)
+    draws = {"x": rng.normal(size=(4, 1000))}
+    assert cf.compare(draws, {"x": stats.norm()}, model=model).verdict == "disagrees"
+
+
 def test_mass_too_small_to_matter_refutes_nothing(rng):
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 100), 1, observed=40.0)

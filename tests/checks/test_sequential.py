@@ -77,6 +77,12 @@ def test_a_short_run_does_not_refute_a_mean_that_a_rare_value_could_mend(sampler
     assert result.health.length > 1000
 
 
+def test_a_reference_s_error_is_not_confirmed_by_meeting_it_twice(sampler, seed):
+    sampler([0.0] * 9)
+    claims = (cf.Moments(errors * 0.02, mean_se=0.02) for errors in (4.2, 6))
+    assert [verify({"x": claim}, seed).verdict for claim in claims] == ["agrees", "disagrees"]
+
+
 def test_the_draws_go_on_until_they_can_refute_rare_distant_mass(sampler, seed):
     sampler()
     law = stats.Mixture([stats.Normal(), stats.Normal(mu=100)], weights=[0.9995, 5e-4])

@@ -57,6 +57,13 @@ def test_values_that_repeat_by_nature_are_no_copies(repeating, rng):
     assert not problems(repeating(rng.normal(size=SIZE)))
 
 
+def test_a_discrete_quantity_beside_a_fresh_one_is_no_copy(rng):
+    draws = {"x": rng.normal(size=SIZE), "when": rng.choice(rng.random(40), SIZE)}
+    assert cf.diagnose(draws).trusted
+    assert cf.compare(draws, {"x": stats.norm()}).verdict == "agrees"
+    assert cf.compare(draws, {"when": stats.uniform()}).verdict == "inconclusive"
+
+
 def test_a_few_copies_widen_the_errors(rng):
     pool = rng.normal(size=16_000)
     fresh, resampled = (
@@ -143,6 +150,18 @@ def test_labels_match_on_a_part_and_on_one_axis(rng):
     assert cf.compare(by_fund, {"m": claim}).verdict == "agrees"
     with pytest.raises(ValueError, match=r"expected the labels \['a', 'b', 'c'\]"):
         cf.compare(by_fund, {"m": stats.norm(pd.Series({"c": 6, "a": 0, "B": 3}))})
+
+
+def test_numbers_as_labels_are_matched_or_refused(rng):
+    values = rng.normal([20, 0, 10], 1, (*SIZE, 3))
+    draws = xr.Dataset({"m": (("chain", "draw", "group"), values)}, {"group": [2, 0, 1]})
+    means = pd.Series([0, 10, 20])
+    assert cf.compare(draws, {"m": stats.norm(means.rename_axis("group"))}).verdict == "agrees"
+    with pytest.raises(ValueError, match="expected the labels"):
+        cf.compare(draws, {"m": stats.norm(means)})
+    years = draws.assign_coords(group=[2022, 2020, 2021])
+    as_text = means.set_axis(["2020", "2021", "2022"])
+    assert cf.compare(years, {"m": stats.norm(as_text)}).verdict == "agrees"
 
 
 def test_draws_are_matched_to_the_model_by_their_labels(rng):

@@ -6,11 +6,11 @@ from closedform.checks.claims import Claim
 from closedform.checks.cures import climb
 from closedform.checks.density import model_density
 from closedform.checks.layout import Floats
-from closedform.checks.modes import prior_probes, step_probes
+from closedform.checks.probes import Probes
 from closedform.checks.target import Target
 
 _PLAIN_EXCESS = 1e-3
-_MOST_PRIORS, _MOST_CLIMBS = 300, 3
+_MOST_CLIMBS = 3
 # A point this far under the lowest draw, in log density, is taken to have no mass around it.
 _DEPTH = 10
 
@@ -30,8 +30,8 @@ def unclaimed_mass(
         if not (usable := np.isfinite(positions).all(axis=1)).any():
             return sampled[:0]
         centre, spread = positions[usable][0], positions[usable].std(axis=0)
-        priors = prior_probes(target, known[usable][0], centre, _MOST_PRIORS, rng)
-        probes = np.vstack([priors, step_probes(centre, spread, rng)])
+        every = Probes.of(target, known[usable][0], centre, spread, rng)
+        probes = np.unique(np.vstack([every.priors, every.nearby]), axis=0)
         points = np.array([target.constrained(probe) for probe in probes])[:, order]
         typical, heights = model(sampled), model(points)
         excess = heights - logpdf(points) - np.median(typical - logpdf(sampled))
