@@ -1,5 +1,9 @@
 """Looking for mass that a joint claim leaves out, with no sampler and no gradient."""
 
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
 import numpy as np
 
 from closedform.checks.claims import Claim
@@ -24,19 +28,37 @@ def unclaimed_mass(
     """
     model, logpdf, order = model_density(claim, target), claim.law.logpdf, claim.positions
     assert logpdf is not None
-    known = sampled[:, np.argsort(order)]
-    with np.errstate(all="ignore"):
-        positions = np.array([target.position(point) for point in known])
-        if not (usable := np.isfinite(positions).all(axis=1)).any():
+
+    def surveyed(position: Floats) -> tuple[Floats, Floats, float]:
+        point = target.constrained(position)[order]
+        return position, point, model(point[None])[0]
+
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        probes = _probes(target, sampled[:, np.argsort(order)], rng)
+        if not (found := list(_where_possible(surveyed, probes))):
             return sampled[:0]
-        centre, spread = positions[usable][0], positions[usable].std(axis=0)
-        every = Probes.of(target, known[usable][0], centre, spread, rng)
-        probes = np.unique(np.vstack([every.priors, every.nearby]), axis=0)
-        points = np.array([target.constrained(probe) for probe in probes])[:, order]
-        typical, heights = model(sampled), model(points)
+        positions, points, heights = map(np.array, zip(*found, strict=True))
+        typical = model(sampled)
         excess = heights - logpdf(points) - np.median(typical - logpdf(sampled))
         suspect = np.flatnonzero(excess > _PLAIN_EXCESS * (1 + np.abs(heights)))
         highest = suspect[np.argsort(-heights[suspect])[:_MOST_CLIMBS]]
-        tops = [target.constrained(climb(target, probes[index]))[order] for index in highest]
-    found = np.vstack([points[highest], *tops])
-    return found[model(found) > typical.min() - _DEPTH]
+        tops = _where_possible(lambda start: surveyed(climb(target, start)), positions[highest])
+        found = [*(found[index] for index in highest), *tops]
+    massive = [point for _, point, height in found if height > typical.min() - _DEPTH]
+    return np.vstack([sampled[:0], *massive])
+
+
+def _probes(target: Target, known: Floats, rng: np.random.Generator) -> Floats:
+    positions = np.array([target.position(point) for point in known])
+    if not len(known) or not (usable := np.isfinite(positions).all(axis=1)).any():
+        return positions[:0]
+    centre, spread = positions[usable][0], positions[usable].std(axis=0)
+    probes = Probes.of(target, known[usable][0], centre, spread, rng)
+    return np.unique(np.vstack([probes.priors, probes.nearby]), axis=0)
+
+
+def _where_possible[T](function: Callable[[Floats], T], positions: Iterable[Floats]) -> Iterator[T]:
+    """A solver or a black box may raise anything so far out, which a sampler takes for no mass."""
+    for position in positions:
+        with suppress(Exception):
+            yield function(position)

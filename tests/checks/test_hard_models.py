@@ -173,6 +173,19 @@ def test_a_black_box_is_never_taken_for_another(rng):
         assert on_own_draws(model, "mu", right, [right], rng) == ["agrees"]
 
 
+def test_a_black_box_that_fails_far_out_costs_no_verdict(rng):
+    @pytensor.wrap_py([pt.dscalar], [pt.dscalar])
+    def solver(x):
+        if abs(x) > 20:
+            raise RuntimeError("did not converge")
+        return np.asarray(-(x**2) / 2)
+
+    with pm.Model() as model:
+        pm.Potential("box", solver(pm.Flat("mu")))
+    claims = [stats.norm(), stats.norm(0.001)]
+    assert on_own_draws(model, "mu", claims[0], claims, rng) == ["agrees", "disagrees"]
+
+
 def test_a_constant_inside_a_scan_is_part_of_the_model():
     weights, prints = np.ones(3), []
     for weights[0] in (1, 2, 1):
