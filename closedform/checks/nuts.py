@@ -122,7 +122,10 @@ def by_nutpie(
 def scout(
     target: Target, run: Run, starts: Sequence[Start], rng: np.random.Generator
 ) -> list[Chain | None]:
-    """A chain from each start, or None where it could not get going."""
+    """A chain from each start, or None where it could not get going, or mostly diverged.
+
+    What rounding makes of a density can be very high, but is too rough to follow.
+    """
     chains: list[Chain | None] = []
     with _launched(target, run, starts, rng.integers(2**63, size=len(starts)).tolist()) as running:
         for sampler in running:
@@ -131,7 +134,8 @@ def scout(
             except CannotStart:
                 chains.append(None)
             else:
-                chains.append(Chain(found[POSITION] * _units(run), found[OUTPUTS], found["logp"]))
+                chain = Chain(found[POSITION] * _units(run), found[OUTPUTS], found["logp"])
+                chains.append(chain if found["diverging"].mean() < 0.5 else None)
     return chains
 
 

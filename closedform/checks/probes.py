@@ -11,6 +11,7 @@ from closedform.checks.target import Target
 # Prior draws are interpreted, a long path step by step, so a large model gets fewer.
 _PRIOR_VALUES, _FEWEST_PRIORS, _MOST_PRIORS = 20_000, 50, 600
 _STEPS = 200
+_LOG_REACH = 20
 _DATA_LEVELS = np.linspace(0, 1, 21)
 
 
@@ -40,7 +41,17 @@ class Probes:
         # Among many elements a change in all lands nowhere, so most change one alone.
         singly = _one_element_of(np.vstack([priors, steps, at_data]), centre, target, rng)
         nearby = np.vstack([singly, steps[::2], mirrored, at_data[::5]])
+        reach = _reach(target)
+        priors, nearby = (x.clip(centre - reach, centre + reach) for x in (priors, nearby))
         return cls(priors, np.unique(nearby, axis=0))
+
+
+def _reach(target: Target) -> Floats:
+    """Far out on a log scale, underflow gives a density peaks that the model does not have."""
+    transforms = (target.model.rvs_to_transforms[rv] for rv in target.model.free_RVs)
+    linear = [getattr(own, "name", None) in (None, "ordered", "zerosum") for own in transforms]
+    sizes = [value.size for value in target.start]
+    return np.repeat(np.where(linear, np.inf, _LOG_REACH), sizes)
 
 
 def _one_element_of(

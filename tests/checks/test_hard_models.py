@@ -10,6 +10,7 @@ from pymc.model.transform.optimization import freeze_model
 from scipy import stats
 
 import closedform as cf
+from closedform.checks.probes import Probes
 from closedform.checks.sharing import fingerprint
 from closedform.checks.target import prepare
 
@@ -74,6 +75,14 @@ def test_a_mode_at_the_data_is_found(rng):
         pm.NormalMixture("y", w=[0.99, 0.01], mu=[x, 0], sigma=[0.01, 100], observed=4.5)
     draws = {"x": rng.normal(size=(4, 1000))}
     assert cf.compare(draws, {"x": stats.norm()}, model=model).verdict == "disagrees"
+
+
+def test_no_probe_goes_where_a_scale_underflows(rng):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), pm.Gamma("sd", 0.001, 0.001), observed=[1.0, 2.0])
+    probes = Probes.of(prepare(model, []), np.array([0.0, 1.0]), np.zeros(2), np.ones(2), rng)
+    mu, log_sd = np.abs(np.vstack([probes.priors, probes.nearby])).max(axis=0)
+    assert (mu > 100, log_sd) == (True, 20)
 
 
 def test_mass_too_small_to_matter_refutes_nothing(rng):
