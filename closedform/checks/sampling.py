@@ -17,7 +17,7 @@ from closedform.checks.target import Target
 from closedform.checks.trace import Trace
 
 MAX_VALUES = 70_000_000
-"""Draws times recorded elements. It holds a worker's memory under 2 GB."""
+"""Draws times recorded elements. It holds a worker's memory to about 2 GB."""
 
 _MAX_VALUES_IN_A_RUN = 8_000_000
 _MAX_CURES = 5
