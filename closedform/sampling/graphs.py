@@ -13,10 +13,13 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode
-from pytensor.graph import Constant, Op, node_rewriter
+from pytensor.graph import Constant, Op, node_rewriter, rewrite_graph
 from pytensor.graph.rewriting.basic import out2in
 from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.scalar import Cast
 from pytensor.tensor.basic import AllocEmpty
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.xtensor.type import XTensorType
 
 from closedform.exact.inputs import Floats
@@ -46,6 +49,7 @@ _INTERPRETED = (
     .including("stabilize")
     .register((out2in(_in_halves), 48))
 )
+_AS_WRITTEN = Mode(linker="py", optimizer=None)
 
 
 def data_of(outputs: Sequence[Variable]) -> list[Variable]:
@@ -68,15 +72,32 @@ def forward(rv: Variable, transform: Any, value: Variable) -> Variable:
     return transform.forward(value, *rv.owner.inputs) if transform else value
 
 
+def is_random(variable: Variable) -> bool:
+    return bool(variable.owner) and isinstance(variable.owner.op, RNGConsumerOp)
+
+
+def only_broadcasts(variable: Variable) -> bool:
+    """Whether it holds the values of its first input, and no others."""
+    op = variable.owner and variable.owner.op
+    return isinstance(op, DimShuffle) or isinstance(getattr(op, "scalar_op", None), Cast)
+
+
+def without_random_shapes(outputs: Sequence[Variable]) -> list[Variable]:
+    """A copy that draws no random variable only to learn its shape."""
+    with COMPILING:
+        return rewrite_graph(list(outputs), include=("ShapeOpt", "canonicalize"), clone=True)
+
+
 def interpreted(
-    inputs: Sequence[Variable], outputs: Sequence[Variable]
+    inputs: Sequence[Variable], outputs: Sequence[Variable], rewritten: bool = True
 ) -> Callable[..., list[NDArray[Any]]]:
     """A function of `inputs`, any of which may be a `pm.Data`. Bad parameters give -inf."""
     plain = {variable: variable.type() for variable in inputs}
     graph = substitute(outputs, plain)
+    mode = _INTERPRETED if rewritten else _AS_WRITTEN
     with COMPILING:
         function = pm.compile(
-            list(plain.values()), graph, mode=_INTERPRETED, on_unused_input="ignore", random_seed=0
+            list(plain.values()), graph, mode=mode, on_unused_input="ignore", random_seed=0
         )
     busy = threading.Lock()  # a PyTensor function keeps its arguments between its steps
 

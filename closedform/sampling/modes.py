@@ -75,7 +75,7 @@ def survey(
     rng = np.random.default_rng(seed)
     home, free = starts[0], len(target.free)
     probes = Probes.of(target, trace.values[:free, 0, -1], home.centre, home.spread, rng)
-    hinted = [target.position(hint) for hint in _scattered(hints, _PILOTS_OF_EACH_KIND)]
+    hinted = [target.positions(hint[None])[0] for hint in _scattered(hints, _PILOTS_OF_EACH_KIND)]
     with one_blas_thread():
         chosen = [*_promising(probes, home.centre, target.program(run.units).logp), *hinted]
     away = [Start(position, np.spacing(np.abs(position))) for position in chosen]

@@ -39,7 +39,7 @@ class Probes:
     ) -> "Probes":
         """The chains are at `point` of the free variables, which is `centre` unconstrained."""
         count = int(np.clip(_PRIOR_VALUES // centre.size, _FEWEST_PRIORS, _MOST_PRIORS))
-        priors = _prior_positions(target, point, count, rng)
+        priors = prior_positions(target, point, count, rng)
         priors = np.where(np.isfinite(priors), priors, centre)
         # Steps of every size and reflections serve where a prior is flat or a Potential has modes.
         size = (_STEPS, centre.size)
@@ -75,12 +75,12 @@ def _one_element_of(
     return np.where(np.arange(centre.size) == chosen, changed, centre)
 
 
-def _prior_positions(target: Target, home: Floats, count: int, rng: np.random.Generator) -> Floats:
+def prior_positions(target: Target, home: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` unconstrained positions, with NaN where a draw is outside a transform's range.
 
     A variable whose prior has no draws keeps its value in `home`, a point of the free variables.
     """
-    inputs = [*target.variables(home), *target.data]
+    inputs = [*target.rows(home), *target.data]
     known, shapes = _made.setdefault(target.structure, {}), tuple(v.shape for v in target.start)
     if shapes not in known:
         known[shapes] = _priors(target, inputs)

@@ -22,6 +22,8 @@ from pytensor.graph.traversal import ancestors
 from closedform.claims.precision import was_single
 from closedform.exact.inputs import Floats
 from closedform.sampling import graphs
+from closedform.sampling.density.batches import Batched
+from closedform.sampling.density.support import is_whole, support_of
 from closedform.sampling.graphs import Variable
 from closedform.sampling.nutpie_api import DATA, OUTPUTS, POSITION, Program, compile_model
 
@@ -115,14 +117,37 @@ class Structure:
         return graphs.interpreted([*self.values, *self.data], [self.logp])
 
     @cached_property
-    def log_density(self) -> Function:
-        """The log density with no Jacobian, from the free variables and then the data."""
-        return self.of_free_variables([pt.add(*self.terms, 0.0)])
+    def log_terms(self) -> Batched:
+        """The `terms`, at rows of the free variables."""
+        return self.at_free_variables(self.terms)
 
     @cached_property
-    def log_likelihood(self) -> Function:
-        """The part of `log_density` that is not the priors of the free variables."""
-        return self.of_free_variables([pt.add(*self.terms[len(self.values) :], 0.0)])
+    def recorded(self) -> Batched:
+        """The outputs, at rows of the free variables."""
+        return self.at_free_variables(self.outputs)
+
+    @cached_property
+    def positions(self) -> Batched:
+        """The unconstrained values, at rows of the free variables."""
+        return self.at_free_variables(self.values)
+
+    @cached_property
+    def surface(self) -> Batched:
+        """`logp` and then the free variables, at rows of the unconstrained values."""
+        return Batched(self.values, self.data, [self.logp, *self.outputs[: len(self.values)]])
+
+    @cached_property
+    def supports(self) -> Function:
+        """The least and the greatest value of each discrete variable, from the data."""
+        whole = filter(is_whole, self.transforms)
+        ends = [end for rv in whole for end in support_of(rv, self.observed)]
+        return graphs.interpreted(self.data, ends)
+
+    def at_free_variables(self, outputs: Sequence[Variable]) -> Batched:
+        """`of_free_variables`, for many points at once."""
+        natural, forward = self._forward
+        swaps = dict(zip(self.values, forward, strict=True))
+        return Batched(natural, self.data, graphs.substitute(outputs, swaps))
 
     def of_free_variables(self, outputs: Sequence[Variable]) -> Function:
         """Graphs of the unconstrained values, as a function of the free variables and the data.
@@ -132,11 +157,6 @@ class Structure:
         natural, forward = self._forward
         swaps = dict(zip(self.values, forward, strict=True))
         return graphs.interpreted([*natural, *self.data], graphs.substitute(outputs, swaps))
-
-    @cached_property
-    def unconstrain(self) -> Function:
-        """The unconstrained values, from the free variables and then the data."""
-        return self.of_free_variables(self.values)
 
     @cached_property
     def _forward(self) -> tuple[list[Variable], list[Variable]]:

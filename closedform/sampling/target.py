@@ -15,9 +15,10 @@ from closedform.claims.precision import was_single
 from closedform.draws.layout import Layout, Positions
 from closedform.exact.inputs import Floats
 from closedform.sampling import graphs
+from closedform.sampling.density.support import is_whole
 from closedform.sampling.graphs import Variable
 from closedform.sampling.nutpie_api import Program
-from closedform.sampling.structure import Function, Structure
+from closedform.sampling.structure import Structure
 
 MODEL = BaseModel
 """The class of every PyMC model, frozen or not."""
@@ -38,6 +39,22 @@ class Target:
     @cached_property
     def free(self) -> Positions:
         return self.layout.elements(rv.name for rv in self.model.free_RVs)
+
+    @cached_property
+    def whole(self) -> NDArray[np.bool_]:
+        """Which of the free elements are discrete."""
+        sizes = [self.layout.positions[rv.name].size for rv in self.model.free_RVs]
+        return np.repeat([is_whole(rv) for rv in self.model.free_RVs], sizes)
+
+    @cached_property
+    def support(self) -> Floats:
+        """`[(least, greatest), free element]`, infinite but for discrete ones that have ends."""
+        ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.free), axis=1)
+        found = iter(self.structure.supports(*self.data) if self.whole.any() else ())
+        for rv in filter(is_whole, self.model.free_RVs):
+            for side in ends:
+                side[self.layout.positions[rv.name]] = next(found)
+        return ends
 
     @cached_property
     def has_single_inputs(self) -> bool:
@@ -67,27 +84,42 @@ class Target:
 
     def log_density(self, points: Floats) -> Floats:
         """At `points[point, free element]`, with no Jacobian. NaN is outside the support."""
-        return self._at_each(self.structure.log_density, points)
+        with np.errstate(invalid="ignore"):
+            return self.log_terms(points).sum(axis=1)
 
-    def log_likelihood(self, points: Floats) -> Floats:
-        return self._at_each(self.structure.log_likelihood, points)
+    def log_terms(self, points: Floats) -> Floats:
+        """`[point, term]`: each free variable's prior, each observed one, and each Potential."""
+        # A whole number out of its range may be an index, which would raise.
+        whole, (low, high) = points[:, self.whole], self.support[:, self.whole]
+        inside = np.all((whole >= low) & (whole <= high) & (whole == whole.round()), axis=1)
+        terms = np.full((len(points), len(self.structure.terms)), -np.inf)
+        if inside.any():
+            terms[inside] = _rows(self.structure.log_terms(self.rows(points[inside]), self.data))
+        return terms
 
-    def variables(self, point: Floats) -> list[NDArray[Any]]:
-        """A flat point of the free elements, as the value of each free variable."""
+    def recorded(self, points: Floats) -> Floats:
+        """Every element of the layout, at `points[point, free element]`."""
+        return _rows(self.structure.recorded(self.rows(points), self.data))
+
+    def rows(self, points: Floats) -> list[NDArray[Any]]:
+        """`points[..., free element]`, as the values of each free variable."""
         positions = self.layout.positions
-        return [np.asarray(point[positions[rv.name]], rv.dtype) for rv in self.model.free_RVs]
+        return [np.asarray(points[..., positions[rv.name]], rv.dtype) for rv in self.model.free_RVs]
 
-    def position(self, point: Floats) -> Floats:
-        """A flat point of the free elements, in the unconstrained space."""
-        return _flat(self.structure.unconstrain(*self.variables(point), *self.data))
+    def positions(self, points: Floats) -> Floats:
+        """`points[point, free element]`, in the unconstrained space."""
+        return _rows(self.structure.positions(self.rows(points), self.data))
 
-    def constrained(self, position: Floats) -> Floats:
-        """The inverse of `position`."""
-        outputs = self.structure.evaluate_outputs(*self.point(position).values(), *self.data)
-        return _flat(outputs)[: len(self.free)]
+    def surface(self, positions: Floats) -> tuple[Floats, Floats]:
+        """The sampler's log density at `positions[point, coordinate]`, and their points."""
+        parts = zip(self.unconstrained.positions.values(), self.start, strict=True)
+        values = [positions[:, at].astype(start.dtype) for at, start in parts]
+        logp, *free = self.structure.surface(values, self.data)
+        return logp, _rows(free)
 
-    def _at_each(self, function: Function, points: Floats) -> Floats:
-        return np.array([float(function(*self.variables(at), *self.data)[0]) for at in points])
+
+def _rows(arrays: Sequence[NDArray[Any]]) -> Floats:
+    return np.hstack([array.reshape(len(array), -1) for array in arrays], dtype=np.float64)
 
 
 def _flat(arrays: Sequence[NDArray[Any]]) -> Floats:
@@ -95,16 +127,11 @@ def _flat(arrays: Sequence[NDArray[Any]]) -> Floats:
 
 
 def variable_names(model: object) -> list[str]:
-    """The names that a claim may use, once `model` is known to be one that NUTS can sample."""
+    """The names that a claim may use, once `model` is known to be one with unknowns."""
     if not isinstance(model, BaseModel):
         raise ValueError(f"expected a pm.Model; got {type(model).__name__}")
     if not model.free_RVs:
         raise ValueError("the model has no free variable to sample")
-    if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
-        raise ValueError(
-            f"NUTS needs continuous free variables, but {', '.join(map(repr, discrete))} is "
-            "discrete: sum it out of the model, and claim its probabilities as a Deterministic"
-        )
     return [variable.name for variable in (*model.free_RVs, *model.deterministics)]
 
 

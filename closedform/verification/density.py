@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,12 +42,8 @@ def model_density(claim: Claim, target: Target) -> LogDensity:
     """The model's log density, taking the elements in the claim's order."""
     order = np.argsort(claim.positions)
 
-    @cache  # each look at a claim compares at much the same points
-    def at(point: bytes) -> float:
-        return target.log_density(np.frombuffer(point)[None, order])[0]
-
     def log_density(points: Floats) -> Floats:
-        values = np.array([at(point.tobytes()) for point in points.astype(float)])
+        values = target.log_density(points[:, order].astype(float))
         return np.where(np.isnan(values), -np.inf, values)
 
     return log_density

@@ -30,7 +30,7 @@ def unclaimed_mass(
     assert logpdf is not None
 
     def surveyed(position: Floats) -> tuple[Floats, Floats, float]:
-        point = target.constrained(position)[order]
+        point = target.surface(position[None])[1][0, order]
         return position, point, model(point[None])[0]
 
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -51,7 +51,7 @@ def unclaimed_mass(
 
 
 def _probes(target: Target, known: Floats, rng: np.random.Generator) -> Floats:
-    positions = np.array([target.position(point) for point in known])
+    positions = target.positions(known) if len(known) else known
     if not len(known) or not (usable := np.isfinite(positions).all(axis=1)).any():
         return positions[:0]
     centre, spread = positions[usable][0], positions[usable].std(axis=0)

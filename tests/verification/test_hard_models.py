@@ -145,7 +145,7 @@ def test_an_observed_variable_keeps_its_value_as_a_bound(rng):
     right, wrong = (stats.truncnorm(-mu, 400 - mu, mu) for mu in (399.5, 399.501))
     assert on_own_draws(model, "part", right, [right, wrong], rng) == ["agrees", "disagrees"]
     target = prepare(model, [], {"part": 390.0})
-    assert target.constrained(target.start[0][None]) == pytest.approx([390])
+    assert target.surface(target.start[0][None, None])[1][0] == pytest.approx([390])
 
 
 def test_sums_of_many_terms(rng):

@@ -233,16 +233,9 @@ def test_diagnose_samples_a_model(seed):
     assert not cf.diagnose(found.draws.isel(chain=[0])).trusted
 
 
-def discrete_model():
-    with pm.Model() as model:
-        pm.Normal("rate", pm.Bernoulli("switch", 0.5))
-    return model
-
-
 @pytest.mark.parametrize(
     ("model", "exact", "options", "message"),
     [
-        (discrete_model, RIGHT, {}, "'switch' is discrete"),
         (dict, RIGHT, {}, "expected a pm.Model; got dict"),
         (poisson_model, {"y": stats.norm()}, {}, "unknown name 'y'"),
         (poisson_model, {"rate": stats.gamma([1, 2])}, {}, r"shape \(\)"),

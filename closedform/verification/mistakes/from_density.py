@@ -86,7 +86,8 @@ def _miscounts(claim: Claim, target: Target, true: _Surface) -> Iterator[Slip]:
     excess = claim.distribution.logpdf(true.points) - true.heights
     if not len(excess) or not np.isfinite(excess).all():
         return
-    likelihood = target.log_likelihood(true.points[:, np.argsort(claim.positions)])
+    terms = target.log_terms(true.points[:, np.argsort(claim.positions)])
+    likelihood = terms[:, len(model.free_RVs) :].sum(axis=1)
     parts: dict[SlipKind, Floats] = {
         "data_miscounted": likelihood,
         "prior_miscounted": true.heights - likelihood,
