@@ -1,6 +1,5 @@
 """The adapter that brings every kind of claim to one protocol, over `points[point, element]`."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,18 +11,18 @@ from scipy import stats
 
 from closedform.claims.foreign import scipy_like
 from closedform.claims.marginals import (
+    InvalidParameters,
     Marginals,
     Moments,
+    covariance_of,
     from_distribution,
     from_moments,
     is_discrete,
-    is_scipy,
+    runs,
 )
+from closedform.claims.methods import Rvs, VariableShapes, is_scipy, joint_density, joint_sampler
 from closedform.claims.precision import any_single
 from closedform.exact.inputs import Floats
-
-type VariableShapes = Sequence[tuple[int, ...]]
-type Rvs = Callable[[int, np.random.Generator], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,8 @@ class ClaimedDistribution:
 
     `joint` says that dependence is claimed too, as it trivially is for one element. `marginals`
     cover consecutive runs of the elements. Only a Gaussian has a `correlation`. A `single`
-    claim has parameters in single precision.
+    claim has parameters in single precision. The `logpdf` of a `normalised` one is known to
+    integrate to 1, and that of a `discrete` one is a joint logpmf.
     """
 
     source: Any
@@ -42,17 +42,61 @@ class ClaimedDistribution:
     rvs: Rvs | None = None
     correlation: Floats | None = None
     single: bool = False
+    normalised: bool = False
+    discrete: bool = False
+    covariance: Floats | None = None
 
 
-def adapt(claim: Any, shapes: VariableShapes, rng: np.random.Generator) -> ClaimedDistribution:
-    """Adapt a claim about variables of these `shapes`, or raise a ValueError that says why not."""
+def adapt(
+    claim: Any, shapes: VariableShapes, rng: np.random.Generator, support: Floats | None = None
+) -> ClaimedDistribution:
+    """Adapt a claim about variables of these `shapes`, or raise a ValueError that says why not.
+
+    `support[(least, greatest), element]` bounds the discrete elements, and is infinite if unknown.
+    """
     inner = getattr(claim, "dist", None)
     # A frozen SciPy distribution has a `dist` too, but it is the bare family.
     dist = claim if inner is None or is_frozen(claim) else inner
     if _is_family(dist) or isinstance(dist, type):
         raise ValueError("expected a distribution with its parameters, such as stats.norm(0, 1)")
     adapted = _adapt(scipy_like(dist), getattr(claim, "marginals", None), shapes, rng)
-    return replace(adapted, single=any_single(parameters_of(dist)))
+    return replace(adapted, single=any_single(parameters_of(dist)), normalised=_is_normalised(dist))
+
+
+def independent(claimed: ClaimedDistribution) -> ClaimedDistribution:
+    """A joint claim as it is, and marginals as the joint distribution of independent elements."""
+    if claimed.joint and claimed.logpdf:
+        return claimed
+    parts = [] if claimed.joint else list(runs(claimed.marginals or ()))
+    densities = [(run, part.log_density) for run, part in parts if part.log_density]
+    if not parts or len(densities) < len(parts):
+        moments = isinstance(claimed.source, Moments)
+        lack = "cf.Moments states only moments" if moments else "this has no logpdf or logpmf"
+        raise ValueError(f"expected a distribution with a density or a pmf, but {lack}")
+    samplers = [part.draw for _, part in parts if part.draw]
+
+    def logpdf(points: Floats, *, strict: bool = False) -> Floats:
+        terms = np.hstack([density(points[:, run], strict=strict) for run, density in densities])
+        # One element outside its support rules the point out, even if another is at a pole.
+        return np.where(np.isneginf(terms).any(axis=1, keepdims=True), -np.inf, terms).sum(axis=1)
+
+    def rvs(count: int, rng: np.random.Generator) -> Floats:
+        return np.hstack([draw(count, rng) for draw in samplers])
+
+    return replace(
+        claimed,
+        joint=True,
+        logpdf=logpdf,
+        rvs=rvs if len(samplers) == len(parts) else None,
+        discrete=all(part.discrete for _, part in parts),
+    )
+
+
+def _is_normalised(dist: Any) -> bool:
+    """A user's subclass of a library's distribution is as hand-written as any other."""
+    kind = type(dist.dist if is_frozen(dist) else dist)
+    ours_or_known = kind.__module__.startswith(("scipy.", "numpyro.", "closedform.exact."))
+    return ours_or_known and kind.__name__ not in ("CustomDistribution", "ImproperUniform")
 
 
 def parameters_of(claim: Any) -> list[Any]:
@@ -73,15 +117,17 @@ def _adapt(
     size = sum(map(math.prod, shapes))
     kind = type(dist).__name__.removesuffix("_frozen")
     if isinstance(dist, Moments):
-        return ClaimedDistribution(dist, False, [from_moments(dist, _one(shapes))])
+        shape = _one(shapes) if dist.cov is None or len(shapes) == 1 else (size,)
+        marginals = [from_moments(dist, shape)]
+        return ClaimedDistribution(dist, False, marginals, covariance=covariance_of(dist, size))
     if kind in _MULTIVARIATE_MARGINALS:
         return _multivariate(dist, kind, size, rng)
     if own_marginals is None and hasattr(dist, "cdf") and len(shapes) == 1:
         marginals = [from_distribution(dist, shapes[0], rng)]
         if size > 1 or not hasattr(dist, "logpdf") or is_discrete(dist):
             return ClaimedDistribution(dist, False, marginals)
-        logpdf = _density(dist, shapes)
-        return ClaimedDistribution(dist, True, marginals, logpdf, _sampler(dist, shapes))
+        logpdf = joint_density(dist.logpdf, shapes)
+        return ClaimedDistribution(dist, True, marginals, logpdf, joint_sampler(dist, shapes))
     if hasattr(dist, "cdf") and own_marginals is None and is_scipy(dist):
         _one(shapes)
     if not (hasattr(dist, "logpdf") or own_marginals is not None):
@@ -92,10 +138,11 @@ def _adapt(
     if kind in ("wishart", "invwishart") and list(shapes) != [(dist.dim, dist.dim)]:
         raise ValueError(f"expected a variable of shape {(dist.dim, dist.dim)}; got {list(shapes)}")
     marginals_given = _given_marginals(own_marginals, shapes, rng)
-    density = _density(dist, shapes) if hasattr(dist, "logpdf") else None
-    sampler = _sampler(dist, shapes)
-    if sampler:
-        sampler(size + 2, rng)  # a wrong shape should show before any sampling
+    density = joint_density(dist.logpdf, shapes) if hasattr(dist, "logpdf") else None
+    sampler = joint_sampler(dist, shapes)
+    # A wrong shape should show before any sampling.
+    if sampler and np.isnan(sampler(size + 2, rng)).all(axis=0).any():
+        raise InvalidParameters
     return ClaimedDistribution(dist, bool(density or sampler), marginals_given, density, sampler)
 
 
@@ -125,15 +172,19 @@ def _multivariate(dist: Any, kind: str, size: int, rng: np.random.Generator) -> 
     marginal = _MULTIVARIATE_MARGINALS[kind](dist)
     if (dimension := np.size(marginal.median())) != size:
         raise ValueError(f"expected a distribution of {size} elements; got one of {dimension}")
-    correlation = None
-    if kind == "multivariate_normal":
-        correlation = dist.cov / np.outer(marginal.std(), marginal.std())
-        _require_full_rank(dist, correlation)
     marginals, shapes = [from_distribution(marginal, (size,), rng)], [(size,)]
-    density = _density(dist, shapes)
+    correlation = covariance = None
+    if kind == "multivariate_normal":
+        covariance, sd = dist.cov, np.sqrt(np.diag(dist.cov))
+        correlation = covariance / np.outer(sd, sd)
+        _require_full_rank(dist, correlation)
+    density = joint_density(dist.logpdf, shapes)
     if kind == "dirichlet":
         density = partial(_on_the_simplex, density)
-    return ClaimedDistribution(dist, True, marginals, density, _sampler(dist, shapes), correlation)
+    rvs = joint_sampler(dist, shapes)
+    return ClaimedDistribution(
+        dist, True, marginals, density, rvs, correlation, covariance=covariance
+    )
 
 
 def _require_full_rank(dist: Any, correlation: Floats) -> None:
@@ -165,72 +216,3 @@ def _given_marginals(
         raise ValueError(f"expected {len(shapes)} marginals, one for each name; got {len(dists)}")
     parts = shapes if len(dists) == len(shapes) else [()] * size
     return [from_distribution(dist, shape, rng) for dist, shape in zip(dists, parts, strict=True)]
-
-
-def _density(dist: Any, shapes: VariableShapes) -> Callable[..., Floats]:
-    """`logpdf` may take an argument for each name or one vector, and one point or many."""
-    ends = np.cumsum([0, *map(math.prod, shapes)])
-    parameters = inspect.signature(dist.logpdf).parameters.values()
-    if len(shapes) > 1 and [p.kind != p.VAR_POSITIONAL for p in parameters] == [True]:
-        shapes, ends = [(int(ends[-1]),)], ends[[0, -1]]
-
-    def at(*point: Any, errors: list[Exception] | None = None) -> float:
-        try:
-            value = dist.logpdf(*point)
-        except (ValueError, ArithmeticError) as error:  # SciPy's and `math`'s "outside the support"
-            if errors is not None:
-                errors.append(error)
-            return -np.inf
-        return value if isinstance(value, float) else float(np.sum(value))
-
-    def logpdf(points: Floats, *, strict: bool = False) -> Floats:
-        """If `strict`, a logpdf that raises at every point is broken, not zero."""
-        errors: list[Exception] | None = [] if strict else None
-        parts = zip(np.split(points, ends[1:-1], axis=1), shapes, strict=True)
-        arguments = [part.reshape(len(points), *shape) for part, shape in parts]
-        with np.errstate(all="ignore"):
-            last = at(*(argument[-1] for argument in arguments))
-            values = _in_one_call(dist.logpdf, arguments, len(points), last)
-            if values is None:
-                values = np.array(list(map(partial(at, errors=errors), *arguments)))
-        if errors and len(errors) == len(points):
-            raise ValueError(f"a claimed logpdf raises at the draws: {errors[0]}") from errors[0]
-        return np.where(np.isnan(values), -np.inf, values)
-
-    return logpdf
-
-
-def _in_one_call(
-    logpdf: Callable[..., Any], arguments: list[Floats], count: int, last: float
-) -> Floats | None:
-    """None unless `logpdf` takes many points at once, and gives the `last` as it did alone."""
-    try:
-        values = np.asarray(logpdf(*arguments), dtype=float).reshape(count, -1).sum(axis=1)
-    except (ValueError, TypeError, IndexError, ArithmeticError):
-        return None
-    # Where it fails on a single point, it is written for many.
-    return values if last == -np.inf or np.isclose(values[-1], last, rtol=1e-9) else None
-
-
-def _sampler(dist: Any, shapes: VariableShapes) -> Rvs | None:
-    if not (hasattr(dist, "rvs") or (hasattr(dist, "sample") and is_scipy(dist))):
-        return None
-    size = sum(map(math.prod, shapes))
-    # Some frozen distributions want their parameters' shape in `size`.
-    extra = np.shape(dist.median()) if hasattr(dist, "median") and is_scipy(dist) else ()
-
-    def rvs(count: int, rng: np.random.Generator) -> Floats:
-        if hasattr(dist, "rvs"):
-            drawn = dist.rvs(size=(count, *extra) if extra else count, random_state=rng)
-        else:
-            drawn = dist.sample(count, rng=rng)
-        parts = [np.asarray(p, float) for p in (drawn if isinstance(drawn, tuple) else [drawn])]
-        by_draw = all(part.shape[:1] == (count,) for part in parts)
-        if not by_draw or sum(part.size for part in parts) != count * size:
-            raise ValueError(
-                f"expected {count} draws of shapes {list(shapes)} from its rvs; "
-                f"got {[part.shape for part in parts]}"
-            )
-        return np.hstack([part.reshape(count, -1) for part in parts])
-
-    return rvs
