@@ -9,7 +9,7 @@ from arviz_stats.base import array_stats
 from closedform.claims.claim import resolve
 from closedform.draws.health import Drawn
 from closedform.verification.design import Design
-from closedform.verification.evidence import Examiner
+from closedform.verification.examiner import Examiner
 from closedform.verification.verdict import Look
 
 

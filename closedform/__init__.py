@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from closedform.calibration.experiment import Experiment as Experiment
     from closedform.calibration.result import Calibration as Calibration
     from closedform.claims.marginals import Moments as Moments
+    from closedform.claims.statements import Conditional as Conditional
+    from closedform.claims.statements import Evidence as Evidence
+    from closedform.claims.statements import Predictive as Predictive
     from closedform.draws.diagnosis import Diagnosis as Diagnosis
     from closedform.exact.quadrature import quadrature as quadrature
     from closedform.likelihoods.likelihood import Likelihood as Likelihood
@@ -42,6 +45,9 @@ _HOMES = {
     "Experiment": "calibration.experiment",
     "Likelihood": "likelihoods.likelihood",
     "Moments": "claims.marginals",
+    "Conditional": "claims.statements",
+    "Evidence": "claims.statements",
+    "Predictive": "claims.statements",
     "Pair": "verification.pair",
     "Outcome": "reporting.outcome",
     "Result": "verification.result",

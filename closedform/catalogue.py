@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from closedform.calibration.experiment import Experiment
 from closedform.verification.discovery import (
     by_name,
@@ -59,4 +61,5 @@ def _same[T](value: T) -> T:
 
 
 def _first_model(pair: Pair) -> Callable[[], Any]:
-    return partial(pair.model, **next(iter(pair.cases.values())))
+    made = pair.generate(np.random.default_rng(0)) if pair.generate and not pair.cases else {}
+    return partial(pair.model, **next(iter(pair.cases.values()), made))

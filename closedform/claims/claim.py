@@ -1,17 +1,27 @@
 """A user's `exact` mapping, checked against the variables and tied to their elements."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from closedform.claims.distribution import ClaimedDistribution, adapt, is_frozen, parameters_of
-from closedform.claims.marginals import Moments
+from closedform.claims.marginals import InvalidParameters, Moments
+from closedform.claims.statements import Conditional, Evidence, Predictive
 from closedform.draws.alignment import Axis, aligned, axes_of
 from closedform.draws.layout import Layout, Positions, variable_of
+from closedform.exact.inputs import Floats
 
 type Claims = Mapping[str | tuple[str, ...], Any]
+type ClaimKind = Literal["posterior", "predictive", "conditional", "evidence"]
+
+_KINDS: dict[type, ClaimKind] = {
+    Conditional: "conditional",
+    Evidence: "evidence",
+    Predictive: "predictive",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,35 +30,75 @@ class Claim:
     positions: Positions
     labels: tuple[str, ...]
     distribution: ClaimedDistribution
+    kind: ClaimKind = "posterior"
 
     @property
     def has_dependence(self) -> bool:
-        return self.distribution.joint and len(self.positions) > 1
+        stated = self.distribution.joint or self.distribution.covariance is not None
+        return stated and len(self.positions) > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The elements that a key names. `axes` are those of a single name."""
+
+    name: str
+    positions: Positions
+    labels: tuple[str, ...]
+    shapes: Sequence[tuple[int, ...]]
+    axes: Sequence[Axis] | None = None
+
+    @classmethod
+    def of(cls, key: object, layout: Layout) -> "Selection":
+        selected = [layout.select(part) for part in parts_of(key)]
+        name, alone = ", ".join(parts_of(key)), len(selected) == 1
+        positions = np.concatenate([part.ravel() for part in selected])
+        with about(name):
+            if len(set(positions)) != len(positions) or not len(positions):
+                raise ValueError("it must name each element once")
+        # One element keeps the user's spelling, such as level[-1].
+        labels = (name,) if selected[0].ndim == 0 and alone else None
+        labels = labels or tuple(layout.labels[position] for position in positions)
+        shapes = [part.shape for part in selected]
+        return cls(name, positions, labels, shapes, layout.axes(name) if alone else None)
+
+    def claim(self, stated: Any, rng: np.random.Generator, support: Floats | None = None) -> Claim:
+        """`support[(least, greatest), element]` is over the whole layout."""
+        with about(self.name):
+            matched = stated if self.axes is None else _matched(stated, self.axes)
+            own = None if support is None else support[:, self.positions]
+            distribution = adapt(matched, self.shapes, rng, own)
+        return Claim(self.name, self.positions, self.labels, distribution)
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Names the claim in any ValueError, which stays invalid parameters if it was."""
+    try:
+        yield
+    except ValueError as error:
+        kind = InvalidParameters if isinstance(error, InvalidParameters) else ValueError
+        raise kind(f"the claim for {name!r}: {error}") from error
+
+
+def of_kind(exact: object, *kinds: ClaimKind) -> dict[object, Any]:
+    stated = _checked(exact).items()
+    return {key: claim for key, claim in stated if _KINDS.get(type(claim), "posterior") in kinds}
 
 
 def claimed_variables(exact: object, known: Iterable[str]) -> set[str]:
+    """The variables whose posterior is claimed."""
     names = list(known)
-    return {variable_of(part, names) for key in _checked(exact) for part in _parts(key)}
+    keys = of_kind(exact, "posterior")
+    return {variable_of(part, names) for key in keys for part in parts_of(key)}
 
 
-def resolve(exact: object, layout: Layout, rng: np.random.Generator) -> list[Claim]:
-    claims = []
-    for key, claim in _checked(exact).items():
-        selected = [layout.select(part) for part in _parts(key)]
-        name = ", ".join(_parts(key))
-        positions = np.concatenate([part.ravel() for part in selected])
-        try:
-            if len(set(positions)) != len(positions) or not len(positions):
-                raise ValueError("it must name each element once")
-            matched = _matched(claim, layout.axes(name)) if len(selected) == 1 else claim
-            distribution = adapt(matched, [part.shape for part in selected], rng)
-        except ValueError as error:
-            raise ValueError(f"the claim for {name!r}: {error}") from error
-        # One element keeps the user's spelling, such as level[-1].
-        labels = (name,) if selected[0].ndim == 0 and len(selected) == 1 else None
-        labels = labels or tuple(layout.labels[position] for position in positions)
-        claims.append(Claim(name, positions, labels, distribution))
-    return claims
+def resolve(
+    exact: object, layout: Layout, rng: np.random.Generator, support: Floats | None = None
+) -> list[Claim]:
+    """The claims about the posterior."""
+    stated = of_kind(exact, "posterior").items()
+    return [Selection.of(key, layout).claim(claim, rng, support) for key, claim in stated]
 
 
 def _matched(claim: Any, wanted: Sequence[Axis]) -> Any:
@@ -83,7 +133,7 @@ def _checked(exact: object) -> Mapping[object, object]:
     return exact
 
 
-def _parts(key: object) -> tuple[str, ...]:
+def parts_of(key: object) -> tuple[str, ...]:
     parts = key if isinstance(key, tuple) else (key,)
     if not parts or not all(isinstance(part, str) for part in parts):
         raise ValueError(f"a key of exact must be a name or a tuple of names; got {key!r}")

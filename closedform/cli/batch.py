@@ -61,7 +61,9 @@ def _broken(group: Group, error: BaseException) -> list[PairResult]:
     died = "its worker process died, from os._exit, a crash in compiled code or want of memory"
     cause = died if isinstance(error, BrokenExecutor) else explain(error, path)
     pair = _find(path, name)
-    return [PairResult(name, tuple(Broken(f"{name}/{c}", pair.expect, cause) for c in pair.cases))]
+    return [
+        PairResult(name, tuple(Broken(f"{name}/{c}", pair.expect, cause) for c in pair.case_names))
+    ]
 
 
 def _find(path: str | None, name: str) -> Pair:
@@ -85,7 +87,7 @@ def _verify_pair(
     from closedform.verification.verify import verify_case
 
     cases: list[Result | Broken] = []
-    for case in pair.cases:
+    for case in pair.case_names:
         result = _attempt(partial(verify_case, pair, case, seed, options), path)
         if isinstance(result, str):
             cases.append(Broken(f"{pair.name}/{case}", pair.expect, result))

@@ -31,6 +31,10 @@ def command(
         str | None, typer.Option(help="nutpie (the default), or pymc for a second opinion.")
     ] = None,
     max_draws: Annotated[int | None, typer.Option(help="The limit on a case's draws.")] = None,
+    sample: Annotated[
+        bool | None,
+        typer.Option(help="With --no-sample, make the exact checks alone.", show_default=False),
+    ] = None,
     report: ReportDir = None,
     save: Annotated[
         Path | None,
@@ -45,7 +49,7 @@ def command(
         typer.Option(metavar="PAIR", help="Draw this pair in the Markdown report. Repeatable."),
     ] = None,
 ) -> None:
-    """Check closed forms against NUTS: the catalogue, some of its pairs, or your own."""
+    """Check closed forms against their models: the catalogue, some of its pairs, or your own."""
     from closedform.cli.batch import verify_batch
     from closedform.cli.outputs import Outputs
     from closedform.reporting.terminal import track
@@ -57,6 +61,7 @@ def command(
 
     options = given_options(locals(), ("sampler", "max_draws"))
     SamplerOptions(**options)  # refuses bad options before any work
+    options |= given_options(locals(), ["sample"])
     seed = resolve_seed(seed)
     with contextlib.redirect_stdout(sys.stderr):
         pairs, missing = locate(names or [], Pair), broken_catalogues(names)

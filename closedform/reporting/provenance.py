@@ -52,6 +52,8 @@ def option(keyword: str, value: object = None) -> str:
     if flag := _flags.get().get(keyword):
         if value is None or value is True:
             return flag
+        if value is False:
+            return f"--no-{flag.removeprefix('--')}"
         values = value if isinstance(value, list) else [value]
         return " ".join(shlex.join([flag, str(one)]) for one in values)
     return keyword if value is None else _keyword(keyword, value)
@@ -65,6 +67,12 @@ def flag(keyword: str) -> str:
     return f"--{keyword.replace('_', '-')}"
 
 
+def _words(keyword: str, value: object) -> list[str]:
+    if isinstance(value, bool):
+        return [flag(keyword if value else f"no_{keyword}")]
+    return [flag(keyword), str(value)]
+
+
 def command_line(words: Sequence[str], **options: object) -> str:
     """A `closedform` command. An option that is None is left out, and a list repeats its flag."""
     given = [
@@ -72,7 +80,7 @@ def command_line(words: Sequence[str], **options: object) -> str:
         for keyword, values in options.items()
         for value in (values if isinstance(values, list) else [values])
         if value is not None
-        for word in (flag(keyword), str(value))
+        for word in _words(keyword, value)
     ]
     return shlex.join(["closedform", *words, *given])
 

@@ -101,7 +101,11 @@ class FreshCopy:
                 done += len(part)
         return drawn
 
-    def kinds(self, points: Floats) -> Positions:
+    @property
+    def elementwise(self) -> bool:
+        return self._graph.axes == len(self.shape)
+
+    def kinds(self) -> Positions:
         """For each element a number, shared only by elements that have the same distribution.
 
         Their parameters must be made in the same way from equal data. To be equal at a few
@@ -110,7 +114,12 @@ class FreshCopy:
         size = math.prod(self.shape)
         fixed, places = self._located(np.arange(size))
         rows = len(fixed[-1])
-        marks = self._graph.marks(*self.target.rows(points[0]), *fixed)
+        marks = self._graph.marks(
+            *self.target.structure.evaluate_outputs(*self.target.start, *self.target.data)[
+                : len(self._graph.free)
+            ],
+            *fixed,
+        )
         columns = [mark.reshape(rows, -1) for mark in marks if len(mark) == rows]
         kinds = np.zeros(rows, np.intp)
         for own in columns:  # one by one, since a common dtype could round integers together

@@ -47,6 +47,10 @@ class Target:
         return np.repeat([is_whole(rv) for rv in self.model.free_RVs], sizes)
 
     @cached_property
+    def whole_coordinates(self) -> NDArray[np.bool_]:
+        return np.repeat([v.dtype.kind != "f" for v in self.start], [v.size for v in self.start])
+
+    @cached_property
     def support(self) -> Floats:
         """`[(least, greatest), free element]`, infinite but for discrete ones that have ends."""
         ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.free), axis=1)
@@ -148,13 +152,18 @@ def prepare(
     start = _start(model, initvals or {})
     outputs = structure.evaluate_outputs(*start, *data)
     shapes = {v.name: output.shape for v, output in zip(variables, outputs, strict=True)}
+    return Target(model, structure, data, start, layout_of(model, shapes), sources)
+
+
+def layout_of(model: BaseModel, shapes: Mapping[str, tuple[int, ...]]) -> Layout:
+    """Of some of a model's variables, with its dims and labels."""
     dims = {
         name: given
         for name, given in model.named_vars_to_dims.items()
         if name in shapes and None not in given and len(set(given)) == len(shapes[name])
     }
     coords = {dim: ticks for dim, ticks in model.coords.items() if ticks is not None}
-    return Target(model, structure, data, start, Layout(shapes, dims, coords), sources)
+    return Layout(shapes, dims, coords)
 
 
 def _start(model: BaseModel, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:

@@ -19,6 +19,7 @@ type CheckKind = Literal[
     "share",
     "counted_mean",
     "cross_moment",
+    "log_evidence",
 ]
 
 # Where each claimed marginal's quantiles are kept, for figures: evenly spaced normal scores.

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from closedform.claims.claim import Claim
-from closedform.claims.marginals import ClaimedMoments, runs
+from closedform.claims.marginals import runs
 from closedform.claims.reference import ample_reference, reference_size
 from closedform.draws.health import Drawn
 from closedform.draws.layout import Positions
+from closedform.verification.agenda import Agenda
 from closedform.verification.montecarlo import resolution
 from closedform.verification.montecarlo.comparison import AlphaBudget, Element
 from closedform.verification.montecarlo.limits import require_rate
@@ -32,17 +33,18 @@ def stage_rate(false_alarm: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`required` is the resolution to reach, and `free` the elements of free variables.
+    """`required` is the resolution to reach.
 
     A `sequential` test takes its own draws, in two stages. Any other looks once at the user's.
+    Where exact checks `suffice`, the draws are only a second opinion on a claim that they settle.
     """
 
-    claims: Sequence[Claim]
+    agenda: Agenda
     false_alarm: float
     tolerance: float
     required: float
-    free: Sequence[int] | Positions = ()
     sequential: bool = False
+    suffice: bool = False
 
     def __post_init__(self) -> None:
         require_rate(self.false_alarm)
@@ -52,13 +54,23 @@ class Design:
             raise ValueError(f"resolution must be positive; got {self.required!r}")
 
     @property
+    def claims(self) -> Sequence[Claim]:
+        return self.agenda.claims
+
+    @property
+    def power(self) -> float:
+        return _STAGE_POWER if self.sequential else _POWER
+
+    @property
     def rate(self) -> float:
         """The false-alarm rate of one stage."""
         return stage_rate(self.false_alarm) if self.sequential else self.false_alarm
 
     @cached_property
     def positions(self) -> Positions:
-        return np.concatenate([claim.positions for claim in self.claims])
+        """The claimed elements of the posterior."""
+        own = (claim.positions for claim in self.claims if claim.kind == "posterior")
+        return np.concatenate([np.empty(0, np.intp), *own])
 
     @cached_property
     def discrete(self) -> set[int]:
@@ -75,11 +87,17 @@ class Design:
     def for_an_element(self) -> AlphaBudget:
         """The false alarms are shared out by Bonferroni's rule, equally among the elements."""
         rest = 1 - _SHARE_FOR_DEPENDENCE * any(claim.has_dependence for claim in self.claims)
-        return AlphaBudget(rest / len(self.positions), self.tolerance)
+        count = sum(len(claim.positions) for claim in self.claims) + bool(self.agenda.evidence)
+        return AlphaBudget(rest / max(count, 1), self.tolerance)
 
-    def for_moments(self, stated: ClaimedMoments) -> AlphaBudget:
+    @property
+    def for_a_reference(self) -> AlphaBudget:
+        """An element's false alarms themselves, for an exact check of a claim that has an error."""
+        return self.for_an_element.times(self.false_alarm)
+
+    def beside(self, error: float) -> AlphaBudget:
         """Every stage meets the same error in a reference, so each is held to the whole rate."""
-        return self.for_an_element.times(self.false_alarm / self.rate if stated.mean_se else 1.0)
+        return self.for_an_element.times(self.false_alarm / self.rate if error else 1.0)
 
     @cached_property
     def for_dependence(self) -> AlphaBudget:
@@ -89,7 +107,7 @@ class Design:
 
     def elements(self, claim: Claim, drawn: Drawn) -> list[Element]:
         trace, health, elements = drawn.trace, drawn.health, []
-        is_free = np.isin(claim.positions, self.free)
+        is_free = np.isin(claim.positions, self.agenda.target.free if self.agenda.target else ())
         for label, position, free in zip(claim.labels, claim.positions, is_free, strict=True):
             draws, known_as = trace.values[position], trace.layout.labels[position]
             # A handful of events says nothing of how they cluster.
@@ -104,8 +122,7 @@ class Design:
     def resolutions(
         self, claim: Claim, elements: Sequence[Element], drawn: Drawn
     ) -> Iterator[Resolution]:
-        power = _STAGE_POWER if self.sequential else _POWER
-        aim = PowerTarget(self.rate * self.for_an_element.share, power, drawn.health.copies)
+        aim = PowerTarget(self.rate * self.for_an_element.share, self.power, drawn.health.copies)
         marginals = claim.distribution.marginals
         sizes = (self.reference_size(claim), ample_reference(self.required))
         reference = (np.inf, np.inf) if marginals else sizes
@@ -115,7 +132,7 @@ class Design:
                 yield resolution.NONE
             elif marginals and marginals[0].cdf is None:
                 stated = marginals[0].moments(index)
-                share = self.for_moments(stated).share / self.for_an_element.share
+                share = self.beside(stated.mean_se).share / self.for_an_element.share
                 own = replace(aim, false_alarm=aim.false_alarm * share)
                 yield resolution.of_moments(element, stated, own)
             else:

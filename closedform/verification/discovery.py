@@ -11,12 +11,15 @@ import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from closedform.verification.pair import Pair
 
 type Attribute = tuple[str, Any]
 
@@ -45,7 +48,9 @@ def locate[T](names: Sequence[str], kind: type[T]) -> list[tuple[str | None, T]]
     A name stands for the object so called or, failing that, for all whose names contain it.
     """
     if not names:
-        return [(None, found) for found in by_name(catalogue_objects(kind).values()).values()]
+        return [
+            (None, _in_full(found)) for found in by_name(catalogue_objects(kind).values()).values()
+        ]
     located: list[tuple[str | None, T]] = []
     for name in names:
         if name.endswith(".py"):
@@ -54,10 +59,18 @@ def locate[T](names: Sequence[str], kind: type[T]) -> list[tuple[str | None, T]]
                 raise ValueError(f"{name} has no cf.{kind.__name__} at module level")
             located.extend((str(Path(name).resolve()), found) for found in in_file.values())
         else:
-            located.extend((None, found) for found in _matching(name, kind))
+            located.extend((None, _in_full(found)) for found in _matching(name, kind))
     located = list(dict.fromkeys(located))
     by_name(found for _, found in located)
     return located
+
+
+@cache
+def _in_full[T](found: T) -> T:
+    """The catalogue's named cases pass the Monte Carlo check too, whatever exact checks find."""
+    if isinstance(found, Pair):
+        return replace(found, options={"sample": "full", **found.options})
+    return found
 
 
 def _matching[T](name: str, kind: type[T]) -> list[T]:

@@ -28,6 +28,7 @@ from closedform.reporting.provenance import Replay
 from closedform.reporting.schema import stored
 from closedform.verification.checks import Check, DensityCheck
 from closedform.verification.description.page import describe_pair, describe_result
+from closedform.verification.exact.records import ExactCheck, Generated, LogEvidence, Unchecked
 from closedform.verification.mistakes.records import Mistake
 
 
@@ -35,7 +36,7 @@ from closedform.verification.mistakes.records import Mistake
     "result",
     "verdict resolution sd_resolution checks density health replay cdf_resolution reference_error "
     "first_alarms claims quantiles doubts mistakes causes funnel trace name expected description "
-    "maths",
+    "maths exact unchecked settled log_evidence evidence_resolution generated",
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Outcome):
@@ -52,6 +53,11 @@ class Result(Outcome):
     `claims` are the names of what was claimed, and `quantiles` holds each claimed marginal at
     `QUANTILE_LEVELS`. `doubts` say why healthy draws gave no verdict. `mistakes` are what would
     make a wrong claim fit, and `causes` say it in words.
+
+    `exact` are the checks against the model's density, and `unchecked` says why a claim has none.
+    Where they have `settled` every claim, any draws are only a second opinion. With no draws there
+    is no `health`. `evidence_resolution` is that of a claimed evidence, in nats. A `generated`
+    result stands for all the random cases of a pair.
     """
 
     verdict: Verdict
@@ -59,7 +65,7 @@ class Result(Outcome):
     sd_resolution: float
     checks: tuple[Check, ...]
     density: DensityCheck | None
-    health: Health
+    health: Health | None
     replay: Replay
     cdf_resolution: float = np.nan
     reference_error: float = 0.0
@@ -75,6 +81,20 @@ class Result(Outcome):
     expected: Verdict = "agrees"
     description: str = ""
     maths: str = ""
+    exact: tuple[ExactCheck, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+    settled: bool = False
+    log_evidence: LogEvidence | None = None
+    evidence_resolution: float = np.nan
+    generated: Generated | None = None
+
+    @property
+    def rests_on(self) -> tuple[str, ...]:
+        """The methods of the checks that decide."""
+        methods: list[str] = [check.method for check in self.exact]
+        methods += ["density"] * bool(self.density and not (self.exact or self.tolerance))
+        deciding = any(check.limit is not None for check in self.checks) and not self.settled
+        return tuple(dict.fromkeys(methods + ["monte_carlo"] * deciding))
 
     @property
     def status(self) -> Status:
@@ -97,7 +117,9 @@ class Result(Outcome):
     def draws(self) -> xr.DataTree:
         """The draws, as ArviZ takes them."""
         if self.trace is None:
-            raise ValueError("this result was kept without its draws")
+            raise ValueError(
+                f"this result was {'kept without its' if self.health else 'made with no'} draws"
+            )
         return self.trace.to_datatree()
 
     def to_xarray(self) -> xr.Dataset:
@@ -112,9 +134,11 @@ class Result(Outcome):
         own = attributes(
             self,
             "name verdict expected resolution sd_resolution cdf_resolution false_alarm tolerance "
-            "doubts causes mistakes funnel density checks first_alarms",
+            "doubts causes mistakes funnel density checks first_alarms rests_on exact "
+            "unchecked log_evidence evidence_resolution generated",
         )
-        return own | {"draws": self.health.size, "diagnostics": self.health.diagnostics}
+        size, diagnostics = (self.health.size, self.health.diagnostics) if self.health else (0, ())
+        return own | {"draws": size, "diagnostics": diagnostics}
 
     def describe(self) -> Page:
         return describe_result(self)
@@ -158,7 +182,7 @@ class PairResult(Outcome):
 
     @property
     def resolution(self) -> float:
-        return max((result.resolution for result in self.results), default=np.nan)
+        return float(np.fmax.reduce([np.nan, *(result.resolution for result in self.results)]))
 
     @property
     def checks(self) -> tuple[Check, ...]:

@@ -17,9 +17,9 @@ from closedform.exact.inputs import Floats
 from closedform.reporting.provenance import Replay
 from closedform.sampling.options import SamplerOptions
 from closedform.sampling.rounds import Chains
-from closedform.sampling.target import Target
 from closedform.verification.design import SHARE_FOR_GROSS, Design
-from closedform.verification.evidence import Examiner
+from closedform.verification.exact.proofs import Proofs
+from closedform.verification.examiner import Examiner
 from closedform.verification.montecarlo.resolution import Resolution
 from closedform.verification.result import Result
 from closedform.verification.verdict import Look
@@ -29,90 +29,85 @@ _MOST_LOOKS = 1000
 _SECOND_STAGE_GROWTH = _GROWTH_FOR_UNSEEN = 3
 _HINTS = 100
 _WORTH_A_LOOK = 1.5  # nearer its end than this, a run costs less to finish than to test
-# A resolution r takes about (9 / r)² draws of a model that mixes well. These take the place of 9.
-_SLOW, _SECOND_OPINION = 20, 7
+_SECOND_OPINION = 5  # first rounds: all that a claim gets which an exact check has settled
+_MOST_FOR_A_BRIDGE = 100_000  # draws, past which more will not make its error trustworthy
 
 
 def run_test(
-    design: Design,
-    target: Target,
-    options: SamplerOptions,
-    stream: np.random.SeedSequence,
-    replay: Replay,
+    proofs: Proofs, options: SamplerOptions, stream: np.random.SeedSequence, replay: Replay
 ) -> Result:
+    design, target = proofs.design, proofs.design.agenda.target
+    assert target is not None
     for_sampler, *others = stream.spawn(4)
     for_hints, *for_stages = map(np.random.default_rng, others)
-    first, second = (Examiner(design, target, rng) for rng in for_stages)
+    first, second = (Examiner(design, rng) for rng in for_stages)
 
     def hints(trace: Trace) -> Floats:
         return _claimed_points(design, trace.values[target.free, 0, -1], for_hints)
 
+    if design.suffice and proofs.settled:
+        most = min(options.max_draws, _SECOND_OPINION * options.chains * options.draws)
+        options = replace(options, max_draws=most)
     chains = Chains(target, options, for_sampler, design.positions, hints)
-    look = _run_stage(first, chains)
+    look = _run_stage(first, proofs, chains)
     if not look.alarms or _settles(look):
-        return look.result(replay, _reached(look))
-    alarms, reached, length = look.alarms, _reached(look), look.drawn.trace.length
+        return look.result(replay, look.resolution)
+    alarms, reached, length = look.alarms, look.resolution, look.drawn.trace.length
     del look  # its draws may be half of the memory
-    look = _run_stage(second, chains, _SECOND_STAGE_GROWTH * length)
-    result = look.result(replay, Resolution.coarsest([reached, _reached(look)]))
+    look = _run_stage(second, proofs, chains, _SECOND_STAGE_GROWTH * length)
+    result = look.result(replay, Resolution.coarsest([reached, look.resolution]))
     return replace(result, first_alarms=alarms)
 
 
-def _run_stage(examiner: Examiner, chains: Chains, length: int | None = None) -> Look:
+def _run_stage(
+    examiner: Examiner, proofs: Proofs, chains: Chains, length: int | None = None
+) -> Look:
     """Take fresh draws until the stopping rule is met, and return the last look at them."""
     last: Look | None = None
 
     def growth(drawn: Drawn) -> float:
         nonlocal last
-        look, last = Look(examiner, drawn), None  # an earlier one would keep its draws in memory
+        # An earlier one would keep its draws in memory.
+        look, last = Look(examiner, proofs, drawn), None
         if not (needed := _growth(look)):
             last = look
         return needed
 
     drawn = chains.draw(growth, length)
-    return last if last and last.drawn is drawn else Look(examiner, drawn)
+    return last if last and last.sampled is drawn else Look(examiner, proofs, drawn)
 
 
 def _growth(look: Look) -> float:
     """The stopping rule: the draws needed over those held, or 0 to stop."""
     shortfall = _shortfall(look)
     # The chains look for missed mass only once they are healthy, and nothing is settled before.
-    early = look.drawn.probes is not None and shortfall > _WORTH_A_LOOK
+    early = look.sampled.probes is not None and shortfall > _WORTH_A_LOOK
     if shortfall > 1 and not (early and _settles(look)):
         return shortfall
-    if look.drawn.health.trusted and look.unseen and not (look.alarms or look.refuted):
+    if look.drawn.health.trusted and look.unseen and not (look.alarms or look.proofs.refuted):
         return _GROWTH_FOR_UNSEEN
     return 0.0
 
 
 def _settles(look: Look) -> bool:
     """Whether the claim is wrong beyond any need for more draws."""
+    if look.proofs.refuted:
+        return True
     rate = look.design.false_alarm * SHARE_FOR_GROSS / _MOST_LOOKS
-    early = (c for each in look.evidence for c in each.comparisons if c.early)
+    early = (comparison for comparison in look.comparisons if comparison.early)
     gross = bool(look.alarms) and any(comparison.check(rate).failed for comparison in early)
-    return look.refuted or (gross and not look.sampler_at_fault)
+    return gross and not look.sampler_at_fault
 
 
 def _shortfall(look: Look) -> float:
     """The draws needed to reach the required resolution, over those held."""
-    required = look.design.required
-    if _is_slow(look):
-        return (_SECOND_OPINION / required) ** 2 / look.drawn.health.size
+    required, for_evidence = look.design.required, 0.0
+    if look.estimated:
+        for_evidence = look.estimated.shortfall(required)
+    elif look.estimates and look.drawn.health.size < _MOST_FOR_A_BRIDGE:
+        for_evidence = _GROWTH_FOR_UNSEEN
     # Limits tighten as draws grow, so a power of 2 would overshoot from a short run.
-    return float(look.resolution.own / required) ** 1.6
-
-
-def _is_slow(look: Look) -> bool:
-    """Whether the draws would take very long to show what the density check already has."""
-    own, design = look.resolution.own, look.design
-    slow = own > design.required and own * look.drawn.health.size**0.5 > _SLOW
-    return slow and all(each.proven for each in look.evidence) and not design.tolerance
-
-
-def _reached(look: Look) -> Resolution:
-    """The resolution to state. The density check sees far smaller errors than slow draws do."""
-    enough = _is_slow(look) and _shortfall(look) <= 1
-    return look.resolution.no_coarser_than(look.design.required) if enough else look.resolution
+    return max(float(look.resolution.own / required) ** 1.6, for_evidence)
 
 
 def _claimed_points(design: Design, point: Floats, rng: np.random.Generator) -> Floats:

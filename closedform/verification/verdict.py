@@ -1,4 +1,4 @@
-"""From evidence to a verdict."""
+"""From the checks to a verdict."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +13,16 @@ from closedform.draws.health import Drawn
 from closedform.reporting.outcome import Verdict
 from closedform.reporting.provenance import Replay
 from closedform.sampling.options import MAX_VALUES
-from closedform.verification.checks import Check, DensityCheck
-from closedform.verification.density import covers_model
+from closedform.verification.checks import Check
 from closedform.verification.design import Design
-from closedform.verification.evidence import Evidence, Examiner
-from closedform.verification.mistakes import from_density, from_draws
+from closedform.verification.exact.proofs import MOST_NATS, Proofs
+from closedform.verification.exact.records import LogEvidence
+from closedform.verification.examiner import Examiner, Gathered
+from closedform.verification.mistakes import from_draws
 from closedform.verification.mistakes.records import Mistake
 from closedform.verification.mistakes.wording import causes
 from closedform.verification.montecarlo.comparison import Comparison, Element
+from closedform.verification.montecarlo.evidence import EstimatedEvidence
 from closedform.verification.montecarlo.resolution import Resolution
 from closedform.verification.result import Result
 
@@ -30,45 +32,118 @@ COARSEST = 0.2
 _MOST_REFITTED = 2  # claims, from their draws
 
 
+def exact_result(proofs: Proofs, replay: Replay) -> Result:
+    """The verdict of the exact checks alone."""
+    tolerance, required = proofs.design.tolerance, proofs.design.required
+    in_sd = [check.resolution for check in proofs.checks if check.kind != "evidence"]
+    resolution = max(in_sd, default=proofs.evidence_resolution) + tolerance
+    failed = (proof for proof in proofs.made if not proof.check.holds)
+    result = Result(
+        verdict="disagrees" if proofs.refuted else "agrees" if proofs.settled else "inconclusive",
+        resolution=resolution,
+        sd_resolution=resolution if in_sd and _claims_spread(proofs.design) else np.nan,
+        checks=(),
+        density=proofs.density,
+        health=None,
+        replay=replay,
+        claims=proofs.design.agenda.names,
+        doubts=tuple(
+            f"The exact check of `{check.claim}` resolves only {check.resolution:.2g}, where "
+            f"{required:g} is asked, for rounding or for the claim's own error."
+            for check in proofs.blunt
+        ),
+        exact=proofs.checks,
+        unchecked=proofs.unchecked,
+        settled=proofs.settled,
+        log_evidence=proofs.log_evidence,
+        evidence_resolution=proofs.evidence_resolution + tolerance,
+    )
+    return _with_mistakes(result, [proof.mistake() for proof in failed])
+
+
+def _claims_spread(design: Design) -> bool:
+    stated = [claim.distribution.marginals for claim in design.claims]
+    only_means = (own and own[0].cdf is None and np.isnan(own[0].sd).all() for own in stated)
+    return bool(design.agenda.steps) or not all(only_means)
+
+
+def _with_mistakes(result: Result, found: Sequence[Mistake | None]) -> Result:
+    mistakes = (*result.mistakes, *filter(None, found))
+    return replace(result, mistakes=mistakes, causes=causes(mistakes, len(result.claims) > 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Look:
-    """One look at the claims: an interim analysis of a sequential test, or the only one."""
+    """One look at the claims: an interim analysis of a sequential test, or the only one.
+
+    `before` is what the exact checks found without the draws that were `sampled`.
+    """
 
     examiner: Examiner
-    drawn: Drawn
+    before: Proofs
+    sampled: Drawn
 
     @property
     def design(self) -> Design:
         return self.examiner.design
 
     @cached_property
-    def _elements(self) -> list[tuple[Claim, list[Element]]]:
-        return [(claim, self.design.elements(claim, self.drawn)) for claim in self.design.claims]
+    def drawn(self) -> Drawn:
+        return self.design.agenda.predictions.added_to(self.sampled, self.examiner.rng)
+
+    @cached_property
+    def proofs(self) -> Proofs:
+        return self.before.given(self.sampled)
+
+    @cached_property
+    def _elements(self) -> dict[Claim, list[Element]]:
+        return {claim: self.design.elements(claim, self.drawn) for claim in self.design.claims}
+
+    @cached_property
+    def _open(self) -> list[Claim]:
+        """The claims that rest on the draws. Lost chains are not worth a fresh density check."""
+        if not self.design.suffice:
+            return list(self.design.claims)
+        proofs = self.proofs if self.sampled.health.trusted else self.before
+        return [claim for claim in self.design.claims if not proofs.settles(claim)]
 
     @cached_property
     def resolution(self) -> Resolution:
-        """That of the worst element."""
-        each = (self.design.resolutions(claim, own, self.drawn) for claim, own in self._elements)
+        """That of the worst element that rests on the draws."""
+        each = (self.design.resolutions(c, self._elements[c], self.drawn) for c in self._open)
         return Resolution.coarsest(chain.from_iterable(each))
 
     @cached_property
-    def evidence(self) -> list[Evidence]:
-        return [self.examiner.gather(claim, own, self.drawn) for claim, own in self._elements]
-
-    @cached_property
-    def density(self) -> DensityCheck | None:
-        made = [each.density for each in self.evidence if each.density]
-        return min(made, key=lambda found: found.holds, default=None)
+    def gathered(self) -> dict[Claim, Gathered]:
+        return {c: self.examiner.gather(c, own, self.drawn) for c, own in self._elements.items()}
 
     @property
-    def refuted(self) -> bool:
-        """By the density check, which under a tolerance only informs."""
-        return bool(self.density and not self.density.holds and not self.design.tolerance)
+    def estimates(self) -> bool:
+        """Whether a claimed evidence is to be estimated from these draws."""
+        if not (self.design.agenda.evidence and self.sampled.health.trusted):
+            return False
+        return self.proofs.evidence_is_open or (self.design.sequential and not self.design.suffice)
+
+    @cached_property
+    def estimated(self) -> EstimatedEvidence | None:
+        return self.examiner.estimate(self.sampled) if self.estimates else None
+
+    @cached_property
+    def _compared(self) -> list[tuple[bool, list[Comparison]]]:
+        """Whether an exact check has settled each claim, and its comparisons."""
+        each = [(self.proofs.settles(c), own.comparisons) for c, own in self.gathered.items()]
+        if self.estimated:
+            each.append((not self.proofs.evidence_is_open, [self.estimated.comparison]))
+        return each
+
+    @property
+    def comparisons(self) -> Iterator[Comparison]:
+        return chain.from_iterable(own for _, own in self._compared)
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
         rate, copies = self.design.rate, self.drawn.health.copies
-        return tuple(c for e in self.evidence for c in _listed(e.comparisons, rate, copies))
+        return tuple(check for _, own in self._compared for check in _listed(own, rate, copies))
 
     @property
     def alarms(self) -> tuple[Check, ...]:
@@ -77,70 +152,90 @@ class Look:
     @property
     def unseen(self) -> str | None:
         """An element with claimed mass that is too rare to refute, and too far out to ignore."""
-        return next((label for e in self.evidence if not e.proven for label in e.unseen), None)
+        doubted = (own for claim, own in self.gathered.items() if not self.proofs.settles(claim))
+        return next((label for own in doubted for label in own.unseen), None)
 
     @property
     def sampler_at_fault(self) -> bool:
-        """Our own draws contradict a claim that the density check has shown to be right."""
-        proven = (e for e in self.evidence if e.proven and self.design.sequential)
-        return any(c.check(self.design.rate).failed for each in proven for c in each.comparisons)
+        """Our own draws contradict a claim that an exact check has shown to be right."""
+        if not (self.design.sequential and self.drawn.health.trusted):
+            return False
+        proven = chain.from_iterable(own for settled, own in self._compared if settled)
+        return any(comparison.check(self.design.rate).failed for comparison in proven)
 
     def result(self, replay: Replay, reached: Resolution) -> Result:
         """`reached` is the resolution to state."""
-        tolerance = self.design.tolerance
-        doubts = [doubt for each in self.evidence for doubt in each.doubts]
+        exact = exact_result(self.proofs, replay)
+        settled = self.design.suffice and self.proofs.settled
+        doubts = [] if settled else [d for c in self._open for d in self.gathered[c].doubts]
         doubts += self._doubts(reached) if self.drawn.health.trusted else ()
+        result = replace(
+            exact if settled else self._resolving(exact, reached),
+            verdict=self._verdict(settled, bool(doubts)),
+            settled=settled,
+            checks=self.checks,
+            health=self.drawn.health,
+            quantiles={k: v for own in self.gathered.values() for k, v in own.quantiles.items()},
+            doubts=tuple(doubts),
+            trace=self.drawn.trace,
+            funnel=find_funnel(self.sampled.trace, self.sampled.health),
+        )
+        if result.verdict != "disagrees" or not self.drawn.health.trusted:
+            return result
+        return _with_mistakes(result, list(self._mistakes(result)))
+
+    def _resolving(self, exact: Result, reached: Resolution) -> Result:
+        """With the resolution of the draws, where any claim rests on them."""
+        tolerance = self.design.tolerance
+        if self.estimated and self.proofs.evidence_is_open:
+            found, nats = self.estimated.estimate, self.estimated.resolution + tolerance
+            known = LogEvidence(found.sampled, found.mcse, "bridge")
+            exact = replace(exact, log_evidence=known, evidence_resolution=nats)
+            if not (self.design.claims or self.design.agenda.steps):
+                exact = replace(exact, resolution=nats)
+        if not self._open:
+            return exact
         # The density check sees any error of scale, however little it changes the draws.
-        sd = min(reached.sd, reached.overall) if self.density and not tolerance else reached.sd
-        result = Result(
-            verdict=self._verdict(bool(doubts)),
+        sd = min(reached.sd, reached.overall) if exact.density and not tolerance else reached.sd
+        return replace(
+            exact,
             resolution=reached.mean + tolerance,
             sd_resolution=sd + tolerance if sd else np.nan,
             cdf_resolution=reached.cdf if reached.cdf and not tolerance else np.nan,
-            checks=self.checks,
-            density=self.density,
-            health=self.drawn.health,
-            replay=replay,
-            claims=tuple(claim.name for claim in self.design.claims),
-            quantiles={k: v for each in self.evidence for k, v in each.quantiles.items()},
-            doubts=tuple(doubts),
-            trace=self.drawn.trace,
-            funnel=find_funnel(self.drawn.trace, self.drawn.health),
         )
-        if result.verdict != "disagrees" or not result.health.trusted:
-            return result
-        mistakes = tuple(filter(None, self._mistakes(result)))
-        return replace(result, mistakes=mistakes, causes=causes(mistakes, len(result.claims) > 1))
 
     def _mistakes(self, result: Result) -> Iterator[Mistake | None]:
-        """Refit each wrong claim: to the model's density if it can be, and else to the draws."""
-        target, rng = self.examiner.target, self.examiner.rng
-        failed, examined = {check.quantity for check in self.alarms}, 0
-        for claim in self.design.claims:
+        """Refit to the draws each wrong claim that no exact check has judged."""
+        failed = {check.quantity for check in self.alarms}
+        judged = {check.claim for check in result.exact}
+        wrong = [c for c in self.design.claims if failed & {*c.labels} and c.name not in judged]
+        for claim in wrong[:_MOST_REFITTED]:
             draws = self.drawn.trace.rows(claim.positions)
-            if target and self.density and covers_model(claim, target):
-                if not self.density.holds:
-                    yield from_density.refit(claim, target, draws.reshape(len(draws), -1).T, rng)
-                examined += 1
-            elif failed.intersection(claim.labels) and examined < _MOST_REFITTED:
-                yield from_draws.refit(claim, result, draws, rng)
-                examined += 1
+            yield from_draws.refit(claim, result, draws, self.examiner.rng)
+        claimed, target = self.design.agenda.evidence, self.design.agenda.target
+        if claimed and target and self.estimated and claimed.name in failed - judged:
+            from closedform.verification.mistakes.from_evidence import refit  # it loads PyMC
 
-    def _verdict(self, doubted: bool) -> Verdict:
-        if self.refuted or (self.alarms and not self.sampler_at_fault):
+            found = self.estimated.comparison.estimate
+            yield refit(claimed, target, found.sampled, 4 * found.mcse)
+
+    def _verdict(self, settled: bool, doubted: bool) -> Verdict:
+        if self.proofs.refuted or (self.alarms and not self.sampler_at_fault):
             return "disagrees"
+        if doubted or not (settled or self.drawn.health.trusted):
+            return "inconclusive"
         deciding = [check.z + check.limit for check in self.checks if check.limit is not None]
-        sound = self.drawn.health.trusted and deciding and np.isfinite(deciding).all()
-        return "agrees" if sound and not doubted else "inconclusive"
+        sound = settled or ((deciding or not self._open) and np.isfinite(deciding).all())
+        return "agrees" if sound and self.proofs.settles_steps else "inconclusive"
 
     def _doubts(self, reached: Resolution) -> Iterator[str]:
         required = self.design.required
         if self.sampler_at_fault:
             yield (
-                "The claimed density is the model's, and yet the draws do not follow the claim. "
+                "The claim matches the model's density, and yet the draws do not follow it. "
                 "Either NUTS has failed here, or the claim's cdf or rvs is not that of its logpdf."
             )
-        elif self.refuted or self.alarms:
+        elif self.proofs.refuted or self.alarms:
             return
         elif self.unseen:
             yield (
@@ -158,6 +253,24 @@ class Look:
             yield (
                 f"With the reference's own error, the resolution is only {reached.overall:.2g} sd. "
                 "Give a more precise reference, or ask for a coarser resolution."
+            )
+        else:
+            yield from self._doubts_of_evidence()
+
+    def _doubts_of_evidence(self) -> Iterator[str]:
+        required, found = self.design.required, self.estimated
+        nats = found.resolution if found else self.proofs.evidence_resolution
+        if self.estimates and not found:
+            yield (
+                "Bridge sampling cannot estimate this model's evidence with an error that can be "
+                "trusted. Check a smaller model, or write a hierarchy in its non-centred form."
+            )
+        elif found and found.shortfall(required) > 1:
+            yield f"The draws resolve {nats:.3g} nats, not {required:g}. {self._way_on}"
+        elif nats > max(required, MOST_NATS) and not (found and found.stated.lower_bound):
+            yield (
+                f"With its own error, the evidence is resolved only to {nats:.2g} nats. Give a "
+                "more precise estimate, or ask for a coarser resolution."
             )
 
     @property

@@ -6,25 +6,35 @@ import copy
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
-from closedform.claims.claim import Claims, claimed_variables, resolve
+from closedform.claims.claim import Claims
 from closedform.reporting.outcome import Broken
 from closedform.reporting.provenance import Replay, given_options, resolve_seed
 from closedform.sampling.options import SAMPLER_DEFAULTS, SamplerOptions
-from closedform.sampling.target import prepare, variable_names
+from closedform.verification.agenda import Agenda, target_for
 from closedform.verification.design import Design
+from closedform.verification.exact.proofs import STATES, Proofs
+from closedform.verification.generated import verify_generated
 from closedform.verification.hooks import hooks
 from closedform.verification.pair import Pair
 from closedform.verification.result import PairResult, Result
 from closedform.verification.sequential import run_test
+from closedform.verification.verdict import exact_result
 
 if TYPE_CHECKING:
     from pymc.model.core import BaseModel
 
-DEFAULTS = {"false_alarm": 1e-6, "tolerance": 0.0, "resolution": 0.05, **SAMPLER_DEFAULTS}
+DEFAULTS = {
+    "false_alarm": 1e-6,
+    "tolerance": 0.0,
+    "resolution": 0.05,
+    "sample": True,
+    **SAMPLER_DEFAULTS,
+}
+_STATES_OF_A_RANDOM_CASE = 8  # the cases themselves bring the variety
 
 
 class VerifyOptions(TypedDict, total=False):
@@ -34,6 +44,7 @@ class VerifyOptions(TypedDict, total=False):
     false_alarm: float | None
     tolerance: float | None
     resolution: float | None
+    sample: bool | Literal["full"] | None
     sampler: str | None
     chains: int | None
     draws: int | None
@@ -55,6 +66,7 @@ def verify(
     false_alarm: float | None = None,
     tolerance: float | None = None,
     resolution: float | None = None,
+    sample: bool | Literal["full"] | None = None,
     sampler: str | None = None,
     chains: int | None = None,
     draws: int | None = None,
@@ -63,7 +75,7 @@ def verify(
     initvals: Mapping[Any, Any] | None = None,
     max_draws: int | None = None,
 ) -> Result | PairResult:
-    """Sample `model` by NUTS and say whether `exact` is its posterior, or run a pair's cases.
+    """Say whether `exact` is true of `model`, by its density and its draws, or run a pair's cases.
 
     `exact` maps names in the model to claims. With no `seed`, a fresh one is drawn and reported.
     An option that is left out is the pair's own, or else the default below.
@@ -77,6 +89,9 @@ def verify(
     resolution : 0.05
         Sample until a shift of this many sd, this relative error in an sd, and 0.7 times it
         anywhere in a cdf would be caught.
+    sample : True
+        Make the exact checks and then sample: briefly, if they settle every claim. False makes
+        them alone, and "full" samples to the resolution whatever they find.
     sampler, chains, draws, tune, target_accept, initvals : "nutpie", 4, 1000, 400, 0.9, none
         Of the first round of NUTS, as in `pm.sample`. Later rounds add what is needed.
     max_draws : 1,000,000
@@ -89,7 +104,7 @@ def verify(
         return _verify(model, exact, options, np.random.SeedSequence(seed), replay)
     if exact is not None:
         raise ValueError("a pair carries its own claims, so exact must be left out")
-    results = tuple(verify_case(model, case, seed, given) for case in model.cases)
+    results = tuple(verify_case(model, case, seed, given) for case in model.case_names)
     return PairResult(model.name, results)
 
 
@@ -97,13 +112,24 @@ def verify_case(pair: Pair, case: str, seed: int, given: Mapping[str, Any]) -> R
     """One case, whose draws depend on the seed and its name and not on what else is run."""
     if unknown := [keyword for keyword in pair.options if keyword not in DEFAULTS]:
         raise ValueError(f"unknown option {unknown[0]!r}; a pair's are {', '.join(DEFAULTS)}")
-    name, values = f"{pair.name}/{case}", pair.cases[case]
+    name = f"{pair.name}/{case}"
     stream = np.random.SeedSequence([seed, zlib.crc32(name.encode())])
     defaults = {**DEFAULTS, **pair.options}
+    options = {**defaults, **given}
     replay = Replay.of("cf.verify", "pair", defaults, {"seed": seed, **given})
-    # Each side gets its own copy, so that neither can reach the other by changing an array.
-    exact, model = (side(**copy.deepcopy(dict(values))) for side in (pair.exact, pair.model))
-    result = _verify(model, exact, {**defaults, **given}, stream, replay)
+
+    def sides(values: Mapping[str, Any]) -> tuple[BaseModel, object]:
+        # Each side gets its own copy, so that neither can reach the other by changing an array.
+        exact, model = (side(**copy.deepcopy(dict(values))) for side in (pair.exact, pair.model))
+        return model, exact
+
+    def prove(values: Mapping[str, Any], own: np.random.SeedSequence) -> Proofs:
+        return _prove(*sides(values), options | {"sample": False}, own, _STATES_OF_A_RANDOM_CASE)
+
+    if case in pair.cases:
+        result = _verify(*sides(pair.cases[case]), options, stream, replay)
+    else:
+        result = verify_generated(pair, prove, stream, replay)
     return replace(
         result, name=name, expected=pair.expect, description=pair.description, maths=pair.maths
     )
@@ -117,13 +143,38 @@ def _verify(
     replay: Replay,
 ) -> Result:
     sampling = SamplerOptions(**{keyword: options[keyword] for keyword in SAMPLER_DEFAULTS})
-    recorded = claimed_variables(exact, variable_names(model))
-    target = prepare(model, recorded, sampling.initvals)
     for_claims, for_test = stream.spawn(2)
-    claims = resolve(exact, target.layout, np.random.default_rng(for_claims))
+    proofs = _prove(model, exact, options, for_claims)
+    if options["sample"] and _draws_would_tell(proofs):
+        return run_test(proofs, sampling, for_test, replay)
+    return exact_result(proofs, replay)
+
+
+def _prove(
+    model: BaseModel,
+    exact: object,
+    options: Mapping[str, Any],
+    stream: np.random.SeedSequence,
+    states: int = STATES,
+) -> Proofs:
+    if (sample := options["sample"]) not in (True, False, "full"):
+        raise ValueError(f"sample must be True, False or 'full'; got {sample!r}")
+    rng, target = np.random.default_rng(stream), target_for(exact, model, options["initvals"])
+    agenda = Agenda.of_target(exact, target, target.layout, rng)
     limits = options["false_alarm"], options["tolerance"], options["resolution"]
-    design = Design(claims, *limits, target.free, sequential=True)
-    return run_test(design, target, sampling, for_test, replay)
+    design = Design(agenda, *limits, sequential=True, suffice=sample != "full")
+    return Proofs.of(design, rng, alone=not sample, states=states)
+
+
+def _draws_would_tell(proofs: Proofs) -> bool:
+    """They say nothing of a conditional, and NUTS has no opinion where all is discrete."""
+    agenda, decided = proofs.design.agenda, proofs.settled or proofs.refuted
+    assert agenda.target is not None
+    if not proofs.design.suffice:
+        return bool(agenda.claims or agenda.evidence)
+    if agenda.claims:
+        return bool(proofs.joint) or not (decided and agenda.target.whole.all())
+    return proofs.evidence_is_open and not proofs.refuted
 
 
 def assert_agrees(

@@ -11,7 +11,7 @@ import closedform as cf
 from closedform.catalogue import find_pairs
 from closedform.claims.claim import resolve
 from closedform.sampling.target import prepare
-from closedform.verification.density import (
+from closedform.verification.exact.density import (
     Precision,
     check_density,
     choose,

@@ -31,16 +31,23 @@ def lowered(outputs: Sequence[Variable]) -> list[Variable]:
         )
 
 
+def as_tensors(
+    inputs: Sequence[Variable], outputs: Sequence[Variable]
+) -> tuple[list[Variable], list[Variable]]:
+    """A `lowered` copy of a graph, with plain tensors in place of its `inputs`."""
+    plain = {own: graphs.tensor(own).type() for own in inputs}
+    swaps = {own: own.type.filter_variable(new) for own, new in plain.items()}
+    return list(plain.values()), lowered(graphs.substitute(outputs, swaps))
+
+
 class Batched:
     """`outputs` for each row of the `varying` inputs, given the `fixed` ones."""
 
     def __init__(
         self, varying: Sequence[Variable], fixed: Sequence[Variable], outputs: Sequence[Variable]
     ) -> None:
-        plain = {own: graphs.tensor(own).type() for own in (*varying, *fixed)}
-        swaps = {own: own.type.filter_variable(new) for own, new in plain.items()}
-        self._inputs, self._varying = list(plain.values()), len(varying)
-        self._outputs = lowered(graphs.substitute(outputs, swaps))
+        self._inputs, self._outputs = as_tensors([*varying, *fixed], outputs)
+        self._varying = len(varying)
         rows = {
             own: pt.tensor(dtype=own.dtype, shape=(None, *own.type.shape))
             for own in self._inputs[: self._varying]

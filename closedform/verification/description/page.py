@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,33 +13,42 @@ from closedform.draws.description.words import problems
 from closedform.reporting.blocks import Page, Section
 from closedform.reporting.outcome import Broken, known_failure, verdict_word
 from closedform.reporting.text import format_number
-from closedform.verification.description import words
+from closedform.verification.description import exact, words
 
 if TYPE_CHECKING:
     from closedform.verification.result import PairResult, Result
 
 
 def describe_result(result: Result) -> Page:
-    shown = [] if result.verdict == "inconclusive" else words.shown_checks(result)
+    silent = result.verdict == "inconclusive" or words.by_exact_check(result)
+    shown = [] if silent else words.shown_checks(result)
     table = [words.checks_table(shown)] if shown else []
     headline = words.headline(result)
-    worst, density = words.worst_check(result), result.density
+    worst, health = words.worst_check(result), result.health
+    numbers = [*exact.generated_blocks(result), *exact.failure_blocks(result), *table]
     figures = {
-        "resolution": format_number(result.resolution, ".3f"),
+        "resolution": format_number(result.resolution, ".2g"),
         "worst z": format_number(worst.z if worst else None, ".1f"),
-        "density": "–" if not density else "holds" if density.holds else "differs",
-        "ESS": format_number(result.health["ess_bulk"].value, ",.0f"),
+        "exact check": _exact_word(result),
+        "ESS": format_number(health["ess_bulk"].value if health else None, ",.0f"),
     }
     return Page(
         result.name or "Verification",
         known_failure(result.verdict, result.expected) + headline,
-        summary=[headline, *table, *words.explanation(result)],
+        summary=[headline, *numbers, *words.explanation(result)],
         reasons=_reasons(result),
         sections=partial(_sections, [result]),
         verdict=verdict_word(result.verdict, result.expected),
         figures=figures,
         about=result.description,
     )
+
+
+def _exact_word(result: Result) -> str:
+    made = [check.holds for check in (*result.exact, result.density) if check]
+    if not all(made):
+        return "differs"
+    return "–" if not made else "in part" if result.unchecked else "holds"
 
 
 def describe_pair(pair: PairResult) -> Page:
@@ -59,7 +67,7 @@ def describe_pair(pair: PairResult) -> Page:
         summary=[_case(case) for case in pair.cases],
         reasons=[*[tally] * (size > 1), *lead.reasons],
         sections=partial(_sections, pair.cases, pair.name),
-        figures={"cases": f"{size:,}", "resolution": format_number(pair.resolution, ".3f")},
+        figures={"cases": f"{size:,}", "resolution": format_number(pair.resolution, ".2g")},
     )
 
 
@@ -73,21 +81,25 @@ def _case(case: Result | Broken) -> Section:
     summary = case.describe().summary
     if isinstance(case, Broken) or case.status != "passed":
         return Section(case.name, summary)
-    title = f"{case.name}: {case.verdict}, as expected (resolution {case.resolution:.2g} sd)"
+    title = f"{case.name}: {case.verdict}, as expected (resolution {case.resolution:.2g})"
     return Section(title, summary, folded=True)
 
 
 def _reasons(result: Result) -> Sequence[str]:
     if result.verdict != "inconclusive":
         return result.causes
-    return [*problems(result.health, result.funnel), *result.doubts][:1]
+    found = problems(result.health, result.funnel) if result.health else exact.explanation(result)
+    return [*found, *result.doubts][:1]
 
 
 def _coarsest(results: Sequence[Result]) -> Result:
     """What holds of every case."""
     return replace(
-        max(results, key=attrgetter("tolerance")),
+        max(results, key=lambda result: (result.tolerance, not result.settled, result.resolution)),
         resolution=max(result.resolution for result in results),
         sd_resolution=float(np.max([result.sd_resolution for result in results])),
-        cdf_resolution=float(np.max([result.cdf_resolution for result in results])),
+        cdf_resolution=float(
+            np.max([r.cdf_resolution for r in results if not r.settled] or np.nan)
+        ),
+        evidence_resolution=float(np.max([result.evidence_resolution for result in results])),
     )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from closedform.verification.result import Result
 
 _SHORTEST_PATH, _MOST_STEPS, _MOST_PATHS = 10, 300, 2
+_MOST_EXACT = 3
 _BAND = (0.025, 0.5, 0.975)
 _TIGHT = {"columnspacing": 1, "handlelength": 1.3, "handletextpad": 0.4, "borderaxespad": 0}
 
@@ -36,7 +37,7 @@ class Panel:
 def panels(result: Result) -> list[Panel]:
     """Paths, the quantities nearest to their limits, every z, and the density residual."""
     found: list[Panel] = []
-    if result.trace:
+    if result.trace and result.health:
         found += [*_paths(result, result.trace)][:_MOST_PATHS]
         nearest = list(dict.fromkeys(check.quantity for check in shown_checks(result)))
         for name in nearest[:1] if found else nearest:
@@ -45,6 +46,10 @@ def panels(result: Result) -> list[Panel]:
     if deciding := [c for c in result.checks if c.limit and math.isfinite(c.z + c.limit)]:
         caption = "Every z that decides, against its limit."
         found.append(Panel(partial(plots.plot_z, deciding), caption))
+    several = (c for c in result.exact if c.compared > 1 and c.method != "density")
+    for check in sorted(several, key=lambda check: check.holds)[:_MOST_EXACT]:
+        caption = f"How far `{check.claim}` is from the model's own, beside the resolution."
+        found.append(Panel(partial(plots.plot_errors, check), caption))
     if result.density:
         caption = "The model's log density less the claimed one should be constant, shown as 0."
         if not np.isfinite(result.density.residual).all():

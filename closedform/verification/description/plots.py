@@ -12,6 +12,7 @@ from closedform.draws.mixing import ess
 from closedform.exact.inputs import Floats
 from closedform.reporting.figures import BLACK, BLUE, GREY, SKY, VERMILION, axis_label, label
 from closedform.verification.checks import QUANTILE_LEVELS, Check, DensityCheck
+from closedform.verification.exact.records import ExactCheck
 
 _SCORES = ndtri(QUANTILE_LEVELS)
 _SHADE = "#dcdfe3"
@@ -126,6 +127,21 @@ def plot_residual(density: DensityCheck, axes: Axes) -> None:
     _marks(axes, x, np.clip(residual, low - margin, high + margin), off)
     axes.set(xlabel=axis_label(density.quantities[column]), ylabel="log density residual")
     axes.set_ylim(low - 1.5 * margin, high + 1.5 * margin)
+
+
+def plot_errors(check: ExactCheck, axes: Axes) -> None:
+    """On a log scale, with an error of none at its foot and an infinite one at its head."""
+    finite = check.errors[np.isfinite(check.errors)]
+    low, high = 1e-17, 10 * max(finite.max(initial=0), check.resolution, 1e-6)
+    past = np.isin(np.arange(check.compared), np.argsort(-check.errors)[: check.wrong])
+    axes.axhline(check.resolution, color=GREY, lw=1, linestyle="--", label="resolution")
+    _marks(axes, np.arange(1.0 * check.compared), check.errors.clip(low, high), past)
+    by_state = check.kind == "conditional"
+    name = label(check.claim, longest=16)
+    axes.set(yscale="log", ylim=(low / 10, high * 10))
+    axes.set(xlabel="state, likeliest first" if by_state else f"position in {name}")
+    axes.set(ylabel=f"log density error, {name}" if by_state else "error, in sd")
+    axes.locator_params(axis="x", integer=True)
 
 
 def _marks(axes: Axes, x: Floats, y: Floats, past: NDArray[np.bool_]) -> None:

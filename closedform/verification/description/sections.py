@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from closedform.draws.description.sections import plot_sections, summary_blocks
 from closedform.draws.description.words import diagnostics_table, health_findings
+from closedform.draws.health import Health
 from closedform.reporting.blocks import Block, Code, Finding, Formula, Plot, Section
 from closedform.reporting.index import Entry, entry_table
 from closedform.reporting.outcome import Broken
-from closedform.verification.description import words
+from closedform.verification.description import exact, words
 from closedform.verification.description.panels import draw_panels, panels
 
 if TYPE_CHECKING:
@@ -47,10 +48,10 @@ def _claim(results: Sequence[Result]) -> list[Block]:
         blocks += [description] if description else []
         blocks += map(Formula, lines[:_MOST_FORMULAS])
         blocks += [Code("\n".join(lines[_MOST_FORMULAS:]))] if lines[_MOST_FORMULAS:] else []
-    if claimed := list(dict.fromkeys(name for r in results if r.checks for name in r.claims)):
+    if claimed := list(dict.fromkeys(name for r in results if r.rests_on for name in r.claims)):
         names = ", ".join(f"`{name}`" for name in claimed[:12]) + ", …" * (len(claimed) > 12)
-        blocks.append(f"Checked against the draws: the closed form of {names}.")
-    if not blocks and not any(result.checks for result in results):
+        blocks.append(f"Checked: the closed form of {names}.")
+    if not blocks and all(result.health and not result.checks for result in results):
         return ["The draws allowed no comparison with the closed form."]
     return blocks
 
@@ -58,25 +59,30 @@ def _claim(results: Sequence[Result]) -> list[Block]:
 def _case(outcome: Result | Broken, *, drawn: bool, with_chains: bool) -> list[Section]:
     if isinstance(outcome, Broken):
         return list(outcome.describe().body())
-    evidence: list[Block] = [" ".join([*words.explanation(outcome), *_terms(outcome)])]
+    evidence = [*exact.generated_blocks(outcome), *exact.failure_blocks(outcome)]
+    evidence.append(" ".join([*words.explanation(outcome), *_terms(outcome)]))
     if drawn:
         evidence += [Plot(partial(draw_panels, panel), panel.caption) for panel in panels(outcome)]
-    evidence += _checks(outcome)
-    return [
-        Section("Evidence", evidence),
-        Section("Sampler", _sampler(outcome, drawn and with_chains)),
-    ]
+    sections = [Section("Evidence", [*evidence, *exact.checks_table(outcome), *_checks(outcome)])]
+    if outcome.health:
+        sections.append(
+            Section("Sampler", _sampler(outcome, outcome.health, drawn and with_chains))
+        )
+    return sections
 
 
 def _terms(result: Result) -> list[str]:
+    if "monte_carlo" not in result.rests_on:
+        return []
     lines = [f"The chance of a false alarm is {result.false_alarm:g}."]
     if result.verdict != "agrees" and 0 < result.resolution < float("inf"):
         lines.append(f"The resolution is {result.resolution:.2g} sd.")
-    if result.density is None:
-        lines.append(
-            "The density check was not made: it needs the model, and one claim that is the joint "
-            "distribution of all its free variables."
-        )
+    if (
+        not result.sampler
+        and not (result.exact or result.density)
+        and all(own.obstacle == "no_model" for own in result.unchecked)
+    ):
+        lines.append("No exact check was made, since they need the model.")
     return lines
 
 
@@ -94,8 +100,8 @@ def _checks(result: Result) -> list[Block]:
     return blocks
 
 
-def _sampler(result: Result, with_chains: bool) -> list[Block]:
-    health, trace, funnel = result.health, result.trace, result.funnel
+def _sampler(result: Result, health: Health, with_chains: bool) -> list[Block]:
+    trace, funnel = result.trace, result.funnel
     blocks: list[Block] = [f"Chains: {health.chains}. Draws in each: {health.length:,}."]
     blocks += [*health_findings(health, funnel), diagnostics_table(health)]
     if trace is None:

@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closedform.draws.description.words import finding, problems, vitals
+from closedform.draws.health import Health
 from closedform.reporting.blocks import Badge, Cell, Number, Table
 from closedform.reporting.outcome import Outcome
 from closedform.reporting.text import figures_for
 from closedform.verification.checks import Check, DensityCheck
+from closedform.verification.description import exact
+from closedform.verification.exact.records import Gap
 
 if TYPE_CHECKING:
     from closedform.verification.result import Result
 
 _MOST_QUANTITIES = 2
+_EXACT = 1e-3  # any coarser check is not called so
 _OF_LOCATION_OR_SCALE = ("mean", "counted_mean", "mean_score", "mean_squared_score")
 
 
@@ -32,6 +36,9 @@ def headline(result: Result) -> str:
         return _agreement(result)
     if result.verdict == "disagrees":
         return _disagreement(result)
+    if result.health is None:
+        why = "a claim has no exact check" if result.unchecked else "the exact checks are too blunt"
+        return f"Inconclusive: {why}."
     if not result.health.trusted:
         return "Inconclusive: the draws cannot be trusted."
     why = "the draws are healthy, but cannot settle this claim" if result.doubts else "see below"
@@ -40,11 +47,17 @@ def headline(result: Result) -> str:
 
 def _agreement(result: Result) -> str:
     within = f"{result.tolerance:g} sd" if result.tolerance else "Monte Carlo error"
-    errors = [f"{result.resolution:.2g} sd in a mean"]
+    in_nats = not math.isnan(result.evidence_resolution)
+    errors = [] if in_nats and len(result.claims) == 1 else [f"{result.resolution:.2g} sd"]
+    evidence = [f"{result.evidence_resolution:.2g} in the log evidence"] * in_nats
+    if result.settled:
+        return _exact_agreement(result, " or ".join(errors + evidence))
+    errors = [f"{error} in a mean" for error in errors]
     if not math.isnan(result.sd_resolution):
         errors.append(f"{result.sd_resolution:.1%} in an sd")
     if not math.isnan(result.cdf_resolution):
         errors.append(f"{result.cdf_resolution:.2g} in a cdf")
+    errors += evidence
     error = " or ".join(filter(None, [", ".join(errors[:-1]), errors[-1]]))
     aside = f", but for the reference's own error of {result.reference_error:.2g} sd"
     return (
@@ -53,25 +66,62 @@ def _agreement(result: Result) -> str:
     )
 
 
+def _exact_agreement(result: Result, error: str) -> str:
+    gaps = [gap for check in result.exact if check.kind == "evidence" for gap in check.gaps]
+    if len(result.claims) == 1 and gaps and gaps[0].statistic == "lower bound":
+        below = max(gaps[0].true - gaps[0].claimed, 0)
+        return f"Agrees: the bound is {below:.3g} below the log evidence."
+    sharp = max(check.resolution for check in result.exact) < _EXACT
+    how = "exactly" if sharp else "with the exact answer"
+    how = f"within {result.tolerance:g} sd" if result.tolerance else how
+    return f"Agrees {how}. An error of {error} would be caught."
+
+
+def by_exact_check(result: Result) -> bool:
+    """Whether the exact checks tell the story. Of a density that differs, draws tell it better."""
+    if (failure := exact.first_failure(result)) and result.health:
+        return failure.method != "density" or failure.kind == "evidence"
+    return result.settled or not result.health
+
+
 def _disagreement(result: Result) -> str:
-    worst = worst_check(result)
-    if worst and worst.failed and result.health.trusted:
-        subject, gap = worst.quantity, _gap(result, worst.quantity)
+    worst, failure = worst_check(result), exact.first_failure(result)
+    if result.generated and result.generated.fault:
+        return f"Disagrees: the closed form gives no distribution: {result.generated.fault}."
+    if failure and by_exact_check(result):
+        return exact.disagreement(failure)
+    if worst and worst.failed and result.health and result.health.trusted:
+        if worst.kind == "log_evidence":
+            gap = Gap(worst.quantity, worst.statistic, worst.exact, worst.sampled, worst.mcse)
+            return exact.evidence_disagreement(gap)
+        subject, found = worst.quantity, _gap(result, worst.quantity)
     else:
         subject = ", ".join(result.density.quantities[:3] if result.density else ())
-        gap = "Only the density check shows it."
+        found = "Only the density check shows it."
+    if result.sampler is None and result.exact and not failure:
+        return f"Disagrees: the draws of `{subject}` do not follow the closed form. {found}"
     had_model = result.sampler or result.density
-    truth = "this model's posterior" if had_model else "the distribution of these draws"
-    return f"Disagrees: the closed form of `{subject}` is not {truth}. {gap}"
+    kinds = (own.kind for own in result.unchecked if subject.startswith(own.claim))
+    truth = f"this model's {next(kinds, 'posterior')}"
+    truth = truth if had_model else "the distribution of these draws"
+    return f"Disagrees: the closed form of `{subject}` is not {truth}. {found}"
 
 
 def explanation(result: Result) -> list[str]:
     """What follows the numbers, a sentence or two on each point."""
-    lines = list(_sampler(result))
+    lines = list(_sampler(result, result.health)) if result.health else []
     if result.first_alarms:
         lines.append(_second_stage(result))
     if result.density:
         lines.append(_density(result, result.density))
+    elif (
+        result.verdict == "disagrees"
+        and result.exact
+        and not result.unchecked
+        and not exact.first_failure(result)
+    ):
+        lines.append("The closed form is right, so suspect the draws and the code that made them.")
+    lines.extend(exact.explanation(result))
     lines.extend([*result.doubts, *result.causes] if result.verdict != "agrees" else [])
     if result.expected == "disagrees":
         caught = "caught" if result.as_expected else "NOT caught"
@@ -140,31 +190,41 @@ def _gap(result: Result, quantity: str) -> str:
     return "The draws fall elsewhere."
 
 
-def _sampler(result: Result) -> Iterator[str]:
-    if not result.health.trusted:
-        yield from problems(result.health, result.funnel)
+def _sampler(result: Result, health: Health) -> Iterator[str]:
+    if not health.trusted and result.sampler and by_exact_check(result):
+        yield "A short run of NUTS gave no draws that can be trusted, and this verdict needs none."
+        return
+    if not health.trusted:
+        yield from problems(health, result.funnel)
+        return
+    if result.settled and result.verdict == "agrees":
+        yield f"A short run of NUTS concurs ({vitals(health)})."
         return
     futile = ", so more draws will not help" if result.verdict == "disagrees" else ""
-    yield f"The sampler is healthy ({vitals(result.health)}){futile}."
+    yield f"The sampler is healthy ({vitals(health)}){futile}."
     # A stuck element is among the problems, and one that is merely constant is named here.
-    constant = (d for d in result.health.diagnostics if d.kind == "constant" and d.value)
-    yield from (finding(diagnostic, result.health).text for diagnostic in constant)
+    constant = (d for d in health.diagnostics if d.kind == "constant" and d.value)
+    yield from (finding(diagnostic, health).text for diagnostic in constant)
 
 
 def _second_stage(result: Result) -> str:
     first = max(result.first_alarms, key=attrgetter("severity"))
     alarm = f"A first set of draws raised an alarm on `{first.quantity}` (z {first.z:.1f})"
-    if not result.health.trusted:
+    if not (result.health and result.health.trusted):
         return f"{alarm}, and these were taken afresh to test it."
     confirmed = any(check.failed for check in result.checks)
     return f"{alarm}, which these fresh ones {'confirm' if confirmed else 'do not confirm'}."
 
 
 def _density(result: Result, density: DensityCheck) -> str:
-    if density.holds and result.verdict == "disagrees":
+    if (
+        density.holds
+        and result.verdict == "disagrees"
+        and not (result.sampler or result.unchecked or exact.first_failure(result))
+    ):
         return (
             "The claimed density does match the model's, so suspect the draws (a transform's "
-            "Jacobian, a missed mode) or another claim, not this formula."
+            "Jacobian, a missed mode), not this formula."
         )
     if density.holds:
         return f"The density matches the model's to rounding, at {len(density.points)} points."

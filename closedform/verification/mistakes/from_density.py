@@ -12,7 +12,7 @@ from scipy import optimize, stats
 from closedform.claims.claim import Claim
 from closedform.claims.reference import LogDensity
 from closedform.exact.inputs import Floats
-from closedform.verification.density import model_density
+from closedform.verification.exact.density import model_density
 from closedform.verification.mistakes.families import MAX_ELEMENTS, Family, exact_slopes, families
 from closedform.verification.mistakes.records import Member, Mistake, Slip, SlipKind
 from closedform.verification.mistakes.slips import slips
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from closedform.sampling.target import Target
 
 _STRETCH = 1.5
+_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +45,40 @@ class _Surface:
         return None, None
 
 
-def refit(claim: Claim, target: Target, draws: Floats, rng: np.random.Generator) -> Mistake | None:
-    """What the model's posterior is, and how the claim departs from it."""
-    distribution, model = claim.distribution, model_density(claim, target)
+def refit_joint(
+    claim: Claim, target: Target, points: Floats, rng: np.random.Generator
+) -> Mistake | None:
+    """Of a claim on all the free variables, given some `points` where the model has mass."""
+    model, rvs = target.model, claim.distribution.rvs
+
+    def likelihood(points: Floats) -> Floats:
+        terms = target.log_terms(points[:, np.argsort(claim.positions)])
+        return terms[:, len(model.free_RVs) :].sum(axis=1)
+
+    if target.whole.any():
+        return None
+    if rvs and len(points) < _DRAWS:
+        points = rvs(_DRAWS, rng)
+    # A Potential could be part of the prior or of the likelihood.
+    known = model.observed_RVs and not model.potentials
+    return refit(claim, model_density(claim, target), points, likelihood if known else None, rng)
+
+
+def refit(
+    claim: Claim,
+    model: LogDensity,
+    draws: Floats,
+    likelihood: LogDensity | None,
+    rng: np.random.Generator,
+) -> Mistake | None:
+    """What the `model` is as a distribution, and how the claim departs from it."""
+    distribution = claim.distribution
     assert distribution.logpdf is not None
     true = _Surface.of(model, draws)
-    own = distribution.rvs(1000, rng) if distribution.rvs else draws
+    own = distribution.rvs(_DRAWS, rng) if distribution.rvs else draws
     given = _Surface.of(distribution.logpdf, own).recognised()[1]
     family, right = true.recognised()
-    miscounts = tuple(_miscounts(claim, target, true))
+    miscounts = tuple(_miscounts(distribution.logpdf, likelihood, true)) if likelihood else ()
     if family and _is_truncated(family, model, draws):
         return Mistake(claim.name, "density", given, right, truncated=True)
     found: tuple[Slip, ...] = ()
@@ -77,17 +103,12 @@ def _is_truncated(family: Family, model: LogDensity, draws: Floats) -> bool:
     return bool(inside.any() and np.isneginf(model(beyond[inside])).any())
 
 
-def _miscounts(claim: Claim, target: Target, true: _Surface) -> Iterator[Slip]:
+def _miscounts(claimed: LogDensity, of_data: LogDensity, true: _Surface) -> Iterator[Slip]:
     """Whether the claim is the posterior with the likelihood, or the prior, taken k times."""
-    model = target.model
-    # A Potential could be part of either.
-    if model.potentials or not model.observed_RVs or claim.distribution.logpdf is None:
-        return
-    excess = claim.distribution.logpdf(true.points) - true.heights
+    excess = claimed(true.points) - true.heights
     if not len(excess) or not np.isfinite(excess).all():
         return
-    terms = target.log_terms(true.points[:, np.argsort(claim.positions)])
-    likelihood = terms[:, len(model.free_RVs) :].sum(axis=1)
+    likelihood = of_data(true.points)
     parts: dict[SlipKind, Floats] = {
         "data_miscounted": likelihood,
         "prior_miscounted": true.heights - likelihood,

@@ -110,6 +110,7 @@ def _estimate(family: _MomentFamily, means: list[Check], sds: list[Check]) -> Me
 def _follows(
     draws: Floats, claim: Claim, distribution: Any, result: Result, rng: np.random.Generator
 ) -> bool:
+    assert result.health is not None
     try:
         marginals = from_distribution(distribution, (len(draws),), rng)
     except ValueError:  # these moments are those of no member

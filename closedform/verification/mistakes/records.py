@@ -23,6 +23,15 @@ type SlipKind = Literal[
     "rescaled",
     "data_miscounted",
     "prior_miscounted",
+    "left_out",
+    "not_independent",
+    "negated",
+    "two_pi",
+    "factorials",
+    "covariance_for_inverse",
+    "determinant_sign",
+    "determinant_left_out",
+    "determinant_not_halved",
 ]
 
 _PRECISION = 1e-7
@@ -61,7 +70,8 @@ class Slip:
 @stored("mistake", "claim basis claimed refitted slips truncated element")
 @dataclass(frozen=True, eq=False)
 class Mistake:
-    """What is wrong with one `claim`, judged from the model's density, the draws or their moments.
+    """What is wrong with one `claim`, judged from the model's density, the draws or their moments,
+    from a conditional at one state, or from the gap in an evidence.
 
     `claimed` is the claim as a member of a known family, and `refitted` the posterior; each is None
     if no family fits. Any one of the `slips` would explain the difference. A `truncated` posterior
@@ -70,7 +80,7 @@ class Mistake:
     """
 
     claim: str
-    basis: Literal["density", "draws", "moments"]
+    basis: Literal["density", "draws", "moments", "conditional", "evidence"]
     claimed: Member | None
     refitted: Member | None
     slips: tuple[Slip, ...] = ()

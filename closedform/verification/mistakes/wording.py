@@ -1,6 +1,7 @@
 """Mistakes as sentences."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,14 @@ _SLIPS: dict[SlipKind, str] = {
     "rounded": "the figures are rounded, which tolerance=0.01 allows for",
     "data_miscounted": "the data are {counted}",
     "prior_miscounted": "the prior is {counted}",
+    "left_out": "the model's conditional depends on {quoted}, which your function does not take",
+    "not_independent": "each element is right alone, but they are not independent given the rest",
+    "negated": "the sign is flipped: you gave the negative log evidence",
+    "factorials": "the sum of ln y! is left out",
+    "covariance_for_inverse": "the data's covariance stands where its inverse belongs",
+    "determinant_sign": "the log determinant of the {names} covariance has the wrong sign",
+    "determinant_left_out": "the log determinant of the {names} covariance is left out",
+    "determinant_not_halved": "the log determinant of the {names} covariance is not halved",
 }
 _INVERTED = {
     "rate": "its reciprocal: rate and scale are swapped",
@@ -43,7 +52,7 @@ def causes(mistakes: Sequence[Mistake], several_claims: bool) -> tuple[str, ...]
 def _sentences(mistake: Mistake) -> Iterator[str]:
     if mistake.basis == "draws":
         yield _from_draws(mistake)
-    elif mistake.basis == "density" and (mistake.claimed or mistake.refitted):
+    elif mistake.basis != "moments" and (mistake.claimed or mistake.refitted):
         yield _from_density(mistake)
     if clauses := [_slip(slip, mistake) for slip in mistake.slips]:
         yield f"This would explain it: {'; or '.join(clauses)}."
@@ -63,7 +72,7 @@ def _from_draws(mistake: Mistake) -> str:
 
 
 def _from_density(mistake: Mistake) -> str:
-    given, right = mistake.claimed, mistake.refitted
+    given, right = (_element_of(member, mistake) for member in (mistake.claimed, mistake.refitted))
     if right is None:
         return f"No {given and given.family} fits the model's density."
     alike = given if given and given.family == right.family else None
@@ -77,7 +86,17 @@ def _from_density(mistake: Mistake) -> str:
     cut = ", cut off at the edge of the model's support" if mistake.truncated else ""
     wrong = listed(alike, right.differences(alike)) if alike else ""
     posterior = f"{right.family}({listed(right, list(right.parameters))})"
-    return f"{other}The model's posterior is {posterior}{cut}{wrong and f'; you gave {wrong}'}."
+    subject = "conditional there" if mistake.basis == "conditional" else "posterior"
+    if mistake.element:
+        subject = f"{subject} for `{mistake.element[0]}`"
+    return f"{other}The model's {subject} is {posterior}{cut}{wrong and f'; you gave {wrong}'}."
+
+
+def _element_of(member: Member | None, mistake: Mistake) -> Member | None:
+    if member is None or mistake.element is None:
+        return member
+    at = mistake.element[1]
+    return replace(member, parameters={n: np.ravel(v)[at] for n, v in member.parameters.items()})
 
 
 def _slip(slip: Slip, mistake: Mistake) -> str:
@@ -85,11 +104,15 @@ def _slip(slip: Slip, mistake: Mistake) -> str:
     counted = f"counted {slip.times} times" if slip.times else "left out"
     if slip.kind == "inverted":
         return f"the {names} that you gave is {_INVERTED[names]}"
+    if slip.kind == "two_pi" and slip.times:
+        term = "½ ln 2π" if abs(slip.times) == 1 else f"{abs(slip.times)} × ½ ln 2π"
+        return f"a constant of {term} is {'left out' if slip.times > 0 else 'subtracted in excess'}"
     if slip.factor is None:
-        return _SLIPS[slip.kind].format(names=names, counted=counted)
+        quoted = " and ".join(f"`{name}`" for name in slip.parameters)
+        return _SLIPS[slip.kind].format(names=names, quoted=quoted, counted=counted)
     return (
         f"the spread is too {'small' if slip.factor > 1 else 'large'} by a constant factor, "
-        f"{max(slip.factor, 1 / slip.factor):.{6 if mistake.basis == 'density' else 3}g}"
+        f"{max(slip.factor, 1 / slip.factor):.{3 if mistake.basis in ('draws', 'moments') else 6}g}"
         + (f", as when data are {counted}" if slip.times else "")
     )
 

@@ -41,12 +41,8 @@ class Resolution:
 
     @classmethod
     def coarsest(cls, each: Iterable["Resolution"]) -> "Resolution":
-        table = np.nan_to_num([astuple(one) for one in each], nan=np.inf, posinf=np.inf)
+        table = np.nan_to_num([(0.0,) * 5, *map(astuple, each)], nan=np.inf, posinf=np.inf)
         return cls(*table.max(axis=0).tolist())
-
-    def no_coarser_than(self, required: float) -> "Resolution":
-        most = (required, required, _CDF_PER_SD * required + shape.LEVELS[0], required, required)
-        return Resolution(*np.minimum(astuple(self), most).tolist())
 
 
 NONE = Resolution(*[np.inf] * 5)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import lsq_linear
 
 from closedform.claims.claim import Claim
@@ -13,26 +14,28 @@ from closedform.claims.precision import SINGLE
 from closedform.claims.reference import LogDensity
 from closedform.exact.inputs import Floats
 from closedform.verification.checks import DensityCheck
+from closedform.verification.exact.gaps import FLOOR
+from closedform.verification.exact.records import ExactCheck
 
 if TYPE_CHECKING:
     from closedform.sampling.target import Target
 
 _TYPICAL_POINTS = 24
 _EXTREME_POINTS = 512
-# Rounding in a user's own arithmetic, such as an ill-conditioned solve, stays under this.
-_FLOOR = 1e-6
-_SINGLE_FLOOR = (1e-4, 0.02)  # the same in single precision, from well to badly conditioned
+_SINGLE_FLOOR = (1e-4, 0.02)  # in single precision, from well to badly conditioned
 _CENTRE_ULPS = (16, 1024)
-_EPSILON = float(np.finfo(float).eps)
+EPSILON = float(np.finfo(float).eps)
 _NUDGE_ULPS = 32
 _NUDGES = 4
+_GAUGED = 8  # points at which rounding is measured even if none is suspect
 
 
 def covers_model(claim: Claim, target: Target) -> bool:
     """Whether the claim is the joint density of exactly the free variables."""
     distribution = claim.distribution
     return (
-        distribution.joint
+        claim.kind == "posterior"
+        and distribution.joint
         and distribution.logpdf is not None
         and set(claim.positions) == set(target.free)
     )
@@ -51,15 +54,20 @@ def model_density(claim: Claim, target: Target) -> LogDensity:
 
 @dataclass(frozen=True)
 class Precision:
-    """Whether the `inputs` of either side are in single precision, and the model's `arithmetic`."""
+    """Whether the `inputs` of either side are in single precision, and the model's `arithmetic`.
+
+    The claim's `whole` elements are discrete, and so have no last digits.
+    """
 
     inputs: bool = False
     arithmetic: bool = False
+    whole: NDArray[np.bool_] | bool = False
 
     @classmethod
     def of(cls, claim: Claim, target: Target) -> Precision:
         arithmetic = any(rv.dtype == "float32" for rv in target.model.free_RVs)
-        return cls(arithmetic or claim.distribution.single or target.has_single_inputs, arithmetic)
+        inputs = arithmetic or claim.distribution.single or target.has_single_inputs
+        return cls(inputs, arithmetic, np.isin(claim.positions, np.flatnonzero(target.whole)))
 
     @property
     def dtype(self) -> type[np.floating]:
@@ -67,9 +75,17 @@ class Precision:
 
 
 def check_density(
-    claim: Claim, model: LogDensity, points: Floats, precision: Precision, rng: np.random.Generator
+    claim: Claim,
+    model: LogDensity,
+    points: Floats,
+    precision: Precision,
+    rng: np.random.Generator,
+    extra: Floats | float = 0.0,
 ) -> DensityCheck | None:
-    """Compare at `points[point, element]`, which should be wherever either side has mass."""
+    """Compare at `points[point, element]`, which should be wherever either side has mass.
+
+    `extra` is any further allowance at each.
+    """
     logpdf = claim.distribution.logpdf
     assert logpdf is not None
     if not len(points):
@@ -79,24 +95,38 @@ def check_density(
     # A draw that rounds onto a boundary, where a density is infinite or both vanish, says nothing.
     telling = (np.maximum(ours, theirs) < np.inf) & (np.maximum(ours, theirs) > -np.inf)
     points, ours, theirs = points[telling], ours[telling], theirs[telling]
+    extra = np.broadcast_to(extra, telling.shape)[telling]
     if len(points) < 2:
         return None
     difference = ours - theirs
     finite = np.isfinite(difference)
     sizes = np.where(finite, np.abs(ours) + np.abs(theirs), 0.0)
-    allowance = _FLOOR + (2 * SINGLE if precision.arithmetic else 64 * _EPSILON) * sizes
+    allowance = FLOOR + (2 * SINGLE if precision.arithmetic else 64 * EPSILON) * sizes + extra
     if precision.inputs and finite.sum() > 2:
         # What single precision does to a spread and to a centre grows with the condition.
         condition = _condition(points[finite])
         allowance += np.clip(40 * SINGLE * condition, *_SINGLE_FLOOR)
         error = SINGLE * np.clip(_CENTRE_ULPS[0] * condition**0.5, *_CENTRE_ULPS)
-        difference[finite] -= _rounded_centre(logpdf, points[finite], difference[finite], error)
-    constant = _central(difference[finite], sizes[finite])
+        errors = error * ~np.broadcast_to(precision.whole, points.shape[1:])
+        difference[finite] -= _rounded_centre(logpdf, points[finite], difference[finite], errors)
+    constant = _central(difference[finite], (sizes + extra / EPSILON)[finite])
     residual = difference - constant if finite.any() else difference
-    if (suspect := np.abs(residual) > allowance).any():
-        doubted = points[suspect].astype(precision.dtype)
-        allowance[suspect] += _rounding(model, logpdf, doubted, ours[suspect], theirs[suspect], rng)
+    at = (np.abs(residual) > allowance) | (np.arange(len(points)) < _GAUGED)
+    if not np.all(precision.whole):
+        doubted = points[at].astype(precision.dtype)
+        allowance[at] += _rounding(model, logpdf, doubted, ours[at], theirs[at], precision, rng)
     return DensityCheck(claim.labels, points, residual, allowance, constant)
+
+
+def resolution_of(density: DensityCheck) -> float:
+    """An error of this many sd changes the log density by as much, a few sd from the centre."""
+    return float(np.median(density.allowance[:_GAUGED]))
+
+
+def as_exact(claim: Claim, density: DensityCheck) -> ExactCheck:
+    errors = np.where(np.isinf(density.allowance), 0.0, np.abs(density.residual))
+    wrong = int(np.count_nonzero(~(errors <= density.allowance)))
+    return ExactCheck(claim.name, claim.kind, "density", resolution_of(density), errors, wrong)
 
 
 def _condition(points: Floats) -> float:
@@ -107,7 +137,9 @@ def _condition(points: Floats) -> float:
     return float(widths[0] / widths[widths > 1e-5 * widths[0]].min(initial=np.inf)) ** 2
 
 
-def _rounded_centre(logpdf: LogDensity, points: Floats, difference: Floats, error: float) -> Floats:
+def _rounded_centre(
+    logpdf: LogDensity, points: Floats, difference: Floats, error: Floats
+) -> Floats:
     """The part of `difference` that moving the claim by a relative `error` explains.
 
     One move must serve at all points. An allowance for it at each would hide far more.
@@ -144,6 +176,7 @@ def _rounding(
     points: Floats,
     ours: Floats,
     theirs: Floats,
+    precision: Precision,
     rng: np.random.Generator,
 ) -> Floats:
     """What rounding can explain, measured by changing the points in their last digits.
@@ -157,6 +190,7 @@ def _rounding(
     for nudge in range(_NUDGES):
         if nudge % 2 == 0:
             steps = _NUDGE_ULPS * np.spacing(points) * rng.choice([-1, 1], points.shape)
+            steps = np.where(precision.whole, 0, steps)
         moved = (points + (-1) ** nudge * steps * (1 + nudge // 2) / 2).astype(points.dtype)
         moved = moved.astype(float)
         near_ours, near_theirs = model(moved), claim(moved)

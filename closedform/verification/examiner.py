@@ -1,31 +1,23 @@
-"""Everything that one set of draws, and the model's density, say of each claim."""
-
-from __future__ import annotations
+"""Everything that one set of draws says of each claim."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from closedform.claims.claim import Claim
 from closedform.claims.marginals import Marginals, from_sample, is_scipy, runs
 from closedform.claims.precision import fit_single
-from closedform.claims.reference import LogDensity, contradicts_itself, draw_reference
+from closedform.claims.reference import contradicts_itself, draw_reference
 from closedform.draws.health import Drawn
 from closedform.draws.mixing import FEWEST_DRAWS
 from closedform.exact.inputs import Floats
-from closedform.verification.checks import QUANTILE_LEVELS, DensityCheck
-from closedform.verification.density import (
-    Precision,
-    check_density,
-    choose,
-    covers_model,
-    model_density,
-)
+from closedform.verification.checks import QUANTILE_LEVELS
 from closedform.verification.design import Design
+from closedform.verification.exact.density import covers_model
 from closedform.verification.montecarlo.comparison import Comparison, Element
 from closedform.verification.montecarlo.dependence import compare_dependence
+from closedform.verification.montecarlo.evidence import EstimatedEvidence
 from closedform.verification.montecarlo.moments import (
     compare_moments,
     kind_of,
@@ -34,10 +26,6 @@ from closedform.verification.montecarlo.moments import (
 from closedform.verification.montecarlo.scores import NormalScores, compare_marginals
 from closedform.verification.montecarlo.whitening import Whitening
 
-if TYPE_CHECKING:
-    from closedform.sampling.target import Target
-
-_CLAIM_DRAWS = 10_000
 _SHARE_FOR_PAIRS = 0.4  # of that for dependence; the rest is for the whitened coordinates
 _NOT_SAMPLED = (
     "The claimed distribution of `{name}` could not be sampled from its logpdf. "
@@ -46,7 +34,7 @@ _NOT_SAMPLED = (
 
 
 @dataclass
-class Evidence:
+class Gathered:
     """On one claim. `doubts` say what could not be compared.
 
     `unseen` are the elements whose claimed sd comes from mass that the draws do not show.
@@ -56,23 +44,17 @@ class Evidence:
     quantiles: dict[str, Floats] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
-    density: DensityCheck | None = None
-
-    @property
-    def proven(self) -> bool:
-        return bool(self.density and self.density.holds)
 
 
 class Examiner:
-    """Gathers evidence. It draws from each claim once, so an independent test needs another."""
+    """Gathers comparisons. It draws from each claim once, so an independent test needs another."""
 
-    def __init__(self, design: Design, target: Target | None, rng: np.random.Generator) -> None:
-        self.design, self.target, self.rng = design, target, rng
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+        self.design, self.target, self.rng = design, design.agenda.target, rng
         self._references: dict[Claim, Floats | None] = {}
         self._inconsistent: dict[Claim, bool] = {}
-        self._compared: dict[Claim, tuple[LogDensity, Floats]] = {}
 
-    def gather(self, claim: Claim, elements: Sequence[Element], drawn: Drawn) -> Evidence:
+    def gather(self, claim: Claim, elements: Sequence[Element], drawn: Drawn) -> Gathered:
         distribution, trusted = claim.distribution, drawn.health.trusted
         draws = drawn.trace.rows(claim.positions)
         points = draws.reshape(len(draws), -1).T
@@ -81,19 +63,29 @@ class Examiner:
         covered = self.target is not None and covers_model(claim, self.target)
         if not _measurable(claim, draws, trusted):
             doubts = [f"An element of `{claim.name}` never moved."] if trusted else []
-            evidence = Evidence(doubts=doubts)
+            gathered = Gathered(doubts=doubts)
         elif distribution.marginals and distribution.marginals[0].cdf is None:
-            evidence = self._on_moments(elements, draws, distribution.marginals[0])
+            gathered = self._on_moments(elements, draws, distribution.marginals[0])
         else:
-            evidence = self._on_distribution(claim, elements, draws, covered)
-        if covered:
-            evidence.density = self._density(claim, points, drawn)
-        elif self._contradicts_itself(claim):
-            evidence.doubts.append(
+            gathered = self._on_distribution(claim, elements, draws, covered)
+        if not covered and self._contradicts_itself(claim):
+            gathered.doubts.append(
                 f"The logpdf of `{claim.name}` is not the density of its own rvs or ppf. Mend the "
                 "one that is wrong, or leave the rest out and claim the logpdf alone."
             )
-        return evidence
+        return gathered
+
+    def estimate(self, drawn: Drawn) -> EstimatedEvidence | None:
+        """The claimed evidence beside that of bridge sampling, if its error can be trusted."""
+        from closedform.verification.montecarlo.bridge import log_evidence  # it loads PyMC
+
+        design, claim = self.design, self.design.agenda.evidence
+        assert claim is not None
+        assert self.target is not None
+        if (found := log_evidence(self.target, drawn.trace, self.rng)) is None:
+            return None
+        budget = design.beside(claim.stated.se)
+        return EstimatedEvidence(claim.name, claim.stated, found, budget, design.rate, design.power)
 
     def _contradicts_itself(self, claim: Claim) -> bool:
         if claim not in self._inconsistent:
@@ -102,72 +94,39 @@ class Examiner:
             )
         return self._inconsistent[claim]
 
-    def _density(self, claim: Claim, sampled: Floats, drawn: Drawn) -> DensityCheck | None:
-        assert self.target is not None
-        if claim in self._compared:  # later draws add nothing but their extremes
-            model, earlier = self._compared[claim]
-            points = np.unique(np.vstack([earlier, choose(sampled, typical=0)]), axis=0)
-        else:
-            model, points = model_density(claim, self.target), self._points(claim, sampled, drawn)
-        if drawn.probes is not None and drawn.health.trusted:
-            self._compared[claim] = model, points
-        return check_density(claim, model, points, Precision.of(claim, self.target), self.rng)
-
-    def _points(self, claim: Claim, sampled: Floats, drawn: Drawn) -> Floats:
-        """Some draws, some of the claim's own, and wherever else the model has been found."""
-        distribution, trusted = claim.distribution, drawn.health.trusted
-        assert self.target is not None
-        assert distribution.logpdf is not None
-        claimed = self._references.get(claim)
-        if claimed is None and distribution.rvs:
-            claimed = distribution.rvs(_CLAIM_DRAWS, self.rng)
-        chosen = choose(sampled)
-        if not trusted and len(chosen):
-            # Lost chains can be so far out that a right density underflows there.
-            chosen = chosen[np.isfinite(distribution.logpdf(chosen))]
-        points = [chosen] if claimed is None else [chosen, choose(claimed)]
-        if drawn.probes is not None:
-            points.append(drawn.probes[:, claim.positions])
-        elif trusted or claimed is not None:
-            from closedform.verification.omissions import unclaimed_mass  # it loads PyMC
-
-            # Lost chains are no guide to where the mass is, so the claim's draws stand in.
-            points.append(unclaimed_mass(claim, self.target, points[0 if trusted else 1], self.rng))
-        return np.vstack(points)
-
     def _on_distribution(
         self, claim: Claim, elements: Sequence[Element], draws: Floats, covered: bool
-    ) -> Evidence:
+    ) -> Gathered:
         """Each marginal, and then any dependence. The density check has `covered` the logpdf."""
         reference, stated = None, claim.distribution.marginals or ()
         if self.design.reference_size(claim):
             if (reference := self._reference(claim, draws)) is None:
-                return Evidence(doubts=[_NOT_SAMPLED.format(name=claim.name)])
+                return Gathered(doubts=[_NOT_SAMPLED.format(name=claim.name)])
             stated = stated or [from_sample(reference)]
-        evidence, scores = Evidence(), []
+        gathered, scores = Gathered(), []
         for run, marginals in runs(stated):
             scored = NormalScores.of(claim.name, draws[run], marginals, self.design.tolerance)
-            self._add_marginals(elements[run], scored, evidence)
+            self._add_marginals(elements[run], scored, gathered)
             scores.append(scored.scores)
         if claim.has_dependence:
-            evidence.comparisons += self._pairs(claim, scores, stated, reference)
+            gathered.comparisons += self._pairs(claim, scores, stated, reference)
             budget = self.design.for_dependence.times(1 - _SHARE_FOR_PAIRS)
             whitening = Whitening(claim, reference, budget, self.rng)
             autocorr_time = max(element.autocorr_time for element in elements)
-            evidence.comparisons += whitening.compare(draws, autocorr_time, density=not covered)
-        return evidence
+            gathered.comparisons += whitening.compare(draws, autocorr_time, density=not covered)
+        return gathered
 
     def _add_marginals(
-        self, elements: Sequence[Element], scored: NormalScores, evidence: Evidence
+        self, elements: Sequence[Element], scored: NormalScores, gathered: Gathered
     ) -> None:
         marginals = scored.marginals
-        evidence.comparisons += compare_marginals(elements, scored, self.design.for_an_element)
+        gathered.comparisons += compare_marginals(elements, scored, self.design.for_an_element)
         for index, element in enumerate(elements):
             if rests_on_unseen_mass(element, marginals.moments(index), self.design.tolerance):
-                evidence.unseen.append(element.label)
+                gathered.unseen.append(element.label)
         if marginals.quantiles:
             curves = marginals.quantiles(QUANTILE_LEVELS).T
-            evidence.quantiles |= {e.label: q for e, q in zip(elements, curves, strict=True)}
+            gathered.quantiles |= {e.label: q for e, q in zip(elements, curves, strict=True)}
 
     def _pairs(
         self,
@@ -186,18 +145,18 @@ class Examiner:
 
     def _on_moments(
         self, elements: Sequence[Element], draws: Floats, stated: Marginals
-    ) -> Evidence:
-        evidence, kind = Evidence(), kind_of(draws)
+    ) -> Gathered:
+        gathered, kind = Gathered(), kind_of(draws)
         for index, element in enumerate(elements):
             own = stated.moments(index)
-            found = list(compare_moments(element, own, self.design.for_moments(own), kind))
-            evidence.comparisons += found
-            if not found and not evidence.doubts:
-                evidence.doubts.append(
+            found = list(compare_moments(element, own, self.design.beside(own.mean_se), kind))
+            gathered.comparisons += found
+            if not found and not gathered.doubts:
+                gathered.doubts.append(
                     f"`{element.label}` never moved from {element.draws[0, 0]:.6g}. Either the "
                     "claim is wrong, or it rests on an event too rare for these draws."
                 )
-        return evidence
+        return gathered
 
     def _reference(self, claim: Claim, draws: Floats) -> Floats | None:
         if self._references.get(claim) is None:

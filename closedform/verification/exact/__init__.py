@@ -1,0 +1,1 @@
+"""Checks against the model's density, to rounding, which need no sampler."""
