@@ -10,7 +10,7 @@ from scipy import signal, special, stats
 
 from closedform.draws.trace import as_trace
 from closedform.sampling.target import prepare
-from closedform.verification.montecarlo.bridge import log_evidence
+from closedform.verification.montecarlo.bridge import _cautious_mean, log_evidence
 from closedform.verification.montecarlo.limits import z_limit
 
 SIZE = (4, 1000)
@@ -221,6 +221,14 @@ def test_the_error_is_the_spread_of_estimates_from_correlated_chains(seed):
         scores.append(found.sampled / found.mcse)
     assert abs(np.mean(scores)) < 0.5
     assert 0.6 < np.std(scores) < 1.35
+
+
+def test_a_faint_slow_drift_counts_in_the_error(seed):
+    """ArviZ's error alone gives these a spread of about 1.9."""
+    rng = np.random.default_rng(seed)
+    drifts = signal.lfilter([0.02], [1, -0.99], rng.normal(size=(600, *SIZE)))
+    found = np.array([_cautious_mean(drift + rng.normal(size=SIZE)) for drift in drifts])
+    assert np.std(found[:, 0] / found[:, 1]) < 1.45
 
 
 def test_a_value_too_rare_to_be_drawn_is_within_the_error(seed):

@@ -35,6 +35,7 @@ _LEAST_ESS, _LEAST_SHARED = 100, 40
 # A region that the chains have yet to visit adds nothing to the variance that they show. So the
 # error includes what this many more effective draws would do, if each had the most extreme term.
 _UNSEEN = 1.5
+_BATCHES = (8, 24)
 _ROUNDING = 16  # in units of the last place, of a log density that is a long sum
 
 
@@ -45,10 +46,10 @@ def log_evidence(target: Target, trace: Trace, rng: np.random.Generator) -> Esti
     """
     if trace.length < _SHORTEST_CHAIN:
         return None
-    fitted, judged = _parted(target, trace)
     with np.errstate(all="ignore"):
-        if (bridge := _Bridge.of(target, fitted, rng)) is None:
+        if (bridge := _Bridge.of(target, _fitted(target, trace), rng)) is None:
             return None
+        judged = _judged(target, trace)
         points = judged.reshape(-1, judged.shape[-1])
         parts = np.array_split(points, math.ceil(points.size / _VALUES_AT_ONCE))
         own = np.concatenate([bridge.ratios_at(part, rng) for part in parts])
@@ -56,21 +57,24 @@ def log_evidence(target: Target, trace: Trace, rng: np.random.Generator) -> Esti
     return _estimate(own.reshape(judged.shape[:2]), proposed, bridge.rounding)
 
 
-def _parted(target: Target, trace: Trace) -> tuple[Floats, Floats]:
-    """The draws to fit on and to judge on, `[chain, draw, free element]`, thinned to our means."""
+def _fitted(target: Target, trace: Trace) -> Floats:
+    most = min(_MOST_FITTED, _MOST_FITTED_VALUES // len(target.free))
+    return _thinned(target, trace, 0, int((0.5 - _GAP) * trace.length), most)
+
+
+def _judged(target: Target, trace: Trace) -> Floats:
+    work = target.observed.size + _WORK_OF_AN_ELEMENT * len(target.free)
+    most = int(np.clip(_MOST_WORK // work, _FEWEST_JUDGED, _MOST_JUDGED))
+    return _thinned(target, trace, trace.length // 2, trace.length, most)
+
+
+def _thinned(target: Target, trace: Trace, start: int, stop: int, most: int) -> Floats:
+    """About `most` draws from that stretch of the chains, as `[chain, draw, free element]`."""
     free = trace.layout.elements(rv.name for rv in target.model.free_RVs)
-    most_fitted = min(_MOST_FITTED, _MOST_FITTED_VALUES // len(free))
-    work = target.observed.size + _WORK_OF_AN_ELEMENT * len(free)
-    most_judged = int(np.clip(_MOST_WORK // work, _FEWEST_JUDGED, _MOST_JUDGED))
-
-    def thinned(values: Floats, most: int) -> Floats:
-        length = min(values.shape[2], max(most // trace.chains, _SHORTEST_CHAIN // 2))
-        kept = np.linspace(0, values.shape[2], length, endpoint=False).astype(int)
-        return np.stack([values[element][:, kept] for element in free], axis=-1)
-
-    half, gap = trace.length // 2, int(_GAP * trace.length)
-    fitted, judged = trace.values[..., : half - gap], trace.values[..., half:]
-    return thinned(fitted, most_fitted), thinned(judged, most_judged)
+    length = min(stop - start, max(most // trace.chains, _SHORTEST_CHAIN // 2))
+    kept = np.linspace(start, stop, length, endpoint=False).astype(int)
+    chains = np.arange(trace.chains)
+    return trace.values[free, chains[:, None, None], kept[:, None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,12 +206,26 @@ def _estimate(own: Floats, proposed: Floats, rounding: float) -> Estimate | None
     margin = np.log(2 * own.size)  # beyond it, the terms of one side outweigh all of the other's
     level = brentq(imbalance, finite.min() - margin, finite.max() + margin, maxiter=5000)
     ours, theirs = terms(level)
-    overlap, error, ess = mean_and_error(ours)
+    overlap, error, ess = _cautious_mean(ours)
     if not (ess >= _LEAST_ESS and ess * overlap >= _LEAST_SHARED):
         return None
     parts = [(error, ess, ours), (theirs.std(ddof=1) / np.sqrt(theirs.size), theirs.size, theirs)]
     mcse = math.hypot(*(part[0] for part in parts), _UNSEEN / ess)
     return Estimate(level, mcse / overlap, *_shape_of_sum(parts, mcse), slack=rounding)
+
+
+def _cautious_mean(series: Floats) -> tuple[float, float, float]:
+    """`mean_and_error`, with the error between long batches where that is larger.
+
+    The terms follow every element at once, so a slow one may leave only a faint autocorrelation.
+    ArviZ's sum stops at the first lag where noise hides it.
+    """
+    mean, error, ess = mean_and_error(series)
+    batches = ([part.mean() for part in np.array_split(series.ravel(), n)] for n in _BATCHES)
+    between = max(float(np.std(means, ddof=1) / np.sqrt(len(means))) for means in batches)
+    if between > error > 0:
+        return mean, between, min(ess, float(series.var(ddof=1)) / between**2)
+    return mean, error, ess
 
 
 def _shape_of_sum(
