@@ -1,4 +1,4 @@
-"""One replicate: simulate, fit by NUTS, and rank the truth among a PyMC model's draws."""
+"""One replicate: simulate, fit, and rank the truth among a PyMC model's draws."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,9 +15,10 @@ from closedform.exact.inputs import Floats
 from closedform.sampling.cures import MOSTLY, Retry
 from closedform.sampling.graphs import COMPILING
 from closedform.sampling.nutpie_api import CannotStart
-from closedform.sampling.nuts import Run, Sampled, Start, from_seeds
+from closedform.sampling.nuts import Run, Sampled, Start
 from closedform.sampling.options import SamplerOptions
 from closedform.sampling.rounds import Rounds
+from closedform.sampling.samplers import from_seeds
 from closedform.sampling.simulation import CannotSimulate, Refittable, prior_predictive
 from closedform.sampling.target import Target, variable_names
 
@@ -100,7 +101,7 @@ class ModelFitter:
             """By the ESS and the divergences, which is all that thousands of fits can afford."""
             draws, affordable = trace.values[self._positions], left >= trace.length
             frozen = any(end.frozen for end in rounds.ends)
-            if diverged := np.count_nonzero(trace.stats["diverging"]) / draws[0].size:
+            if diverged := np.count_nonzero(trace.stats.get("diverging", 0)) / draws[0].size:
                 return "divergences", Retry(diverged, affordable and (frozen or diverged > MOSTLY))
             if not np.isfinite(draws).all():
                 return "non-finite draws", 0

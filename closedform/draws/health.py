@@ -135,6 +135,8 @@ def is_constant(draws: Floats) -> np.ndarray:
 
 def _must_move(trace: Trace, constant: np.ndarray, roles: Roles) -> np.ndarray:
     """Where standing still would mean a stuck sampler, and not a constant or a certain label."""
+    if roles.own_sampler and trace.integers.issuperset(roles.free or ()) and roles.free:
+        return np.zeros(len(constant), bool)  # it tries the other values of what stands still
     must = np.full(len(constant), constant.all())
     if roles.claimed is not None:
         must[roles.claimed] = True
@@ -142,7 +144,7 @@ def _must_move(trace: Trace, constant: np.ndarray, roles: Roles) -> np.ndarray:
         if constant.all() or not constant[positions].any():
             continue
         if roles.free is not None:
-            is_free = name in roles.free
+            is_free = name in roles.free and name not in trace.integers
             must[positions] = is_free & (must[positions] | constant[positions].all())
         elif name in trace.integers or _are_labels(trace.values[positions]):
             must[positions] = False
@@ -184,6 +186,8 @@ def _copying(
 
 
 def _worst(kind: str, values: dict[str, float], limit: float, bound: Bound) -> Diagnostic:
+    if not values:  # all is certain, so there is nothing to fall short
+        return Diagnostic(kind, limit, limit, bound)
     column = np.array(list(values.values()))
     # Both pick the first NaN, so a value that is missing counts as the worst.
     worst = int(np.argmax(column) if bound == "at most" else np.argmin(column))

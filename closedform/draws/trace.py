@@ -86,6 +86,7 @@ class Trace:
         for name, shape in self.layout.shapes.items():
             dims = self.layout.dims.get(name) or [f"{name}_dim_{i}" for i in range(len(shape))]
             draws = np.moveaxis(self.values[self.layout.positions[name]], (-2, -1), (0, 1))
+            draws = draws.astype(np.int64) if name in self.integers else draws
             variables[name] = ((*_SAMPLE_DIMS, *dims), draws)
         posterior = xr.Dataset(variables)
         coords = {

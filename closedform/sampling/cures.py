@@ -42,6 +42,10 @@ def cure(
     if not retry.lost:
         return (gentler, list(starts)) if gentler else None
 
+    tune = max(run.tune, min(2 * run.tune, _LONGEST_TUNE))
+    if target.whole.any():  # its warmup finds the scales and the correlations itself
+        return replace(gentler or run, tune=tune), list(starts)
+
     def logp(position: Floats) -> float:
         try:
             return target.logp(position)
@@ -58,7 +62,7 @@ def cure(
     awkward = np.max(np.abs(np.log(units))) > np.log(_COMFORTABLE_UNITS)
     run = replace(
         run,
-        tune=max(run.tune, min(2 * run.tune, _LONGEST_TUNE)),
+        tune=tune,
         # A longer warmup comes first: most often the chains were still on their way in.
         dense_mass_matrix=run.tune >= _LONG_TUNE and units.size <= _MAX_DENSE_SIZE,
         units=units if awkward else None,

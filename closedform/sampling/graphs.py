@@ -118,6 +118,15 @@ def substitute(outputs: Sequence[Variable], swaps: Mapping[Variable, Variable]) 
     return [copies.get(output, output) for output in outputs]
 
 
+def downstream(outputs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:
+    """The `sources`, and all in a graph that depends on them."""
+    found = set(sources)
+    for node in toposort(outputs):
+        if found.intersection(node.inputs):
+            found.update(node.outputs)
+    return found
+
+
 def data_only_parts(outputs: Sequence[Variable]) -> list[Variable]:
     """The largest subgraphs that depend on data and on nothing else that varies.
 

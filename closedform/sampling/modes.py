@@ -9,13 +9,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import entr
 
 from closedform.draws.diagnostics import Diagnostic
+from closedform.draws.health import is_constant
 from closedform.draws.trace import Trace
 from closedform.exact.inputs import Floats
+from closedform.sampling.discrete.sampler import held_elsewhere
 from closedform.sampling.nutpie_api import Chain
-from closedform.sampling.nuts import Run, Start, one_blas_thread, pilot_chains
+from closedform.sampling.nuts import Run, Start, one_blas_thread
 from closedform.sampling.probes import Probes
+from closedform.sampling.samplers import pilot_chains, program_of
 from closedform.sampling.target import Target
 
 LEAST_MASS = 1e-3
@@ -25,26 +29,31 @@ _LEAST_PROBED_MASS = 1e-6
 _PILOTS_OF_EACH_KIND = 3
 _SHORT = Run(length=30, tune=90, target_accept=0.8, max_treedepth=5)
 _LONG = 500
-_MOST_MODES = 3
+_MOST_MODES, _MOST_HELD = 3, 12
 # The weighing is rough, so a region is missed only if it holds this many times too few draws.
 _SHORTAGE = 30
 _MOST_CORRELATED = 100
+_SELDOM = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Where one pilot went: `points[draw, free element]`, and its rough share of the mass."""
+    """Where one pilot went: `points[draw, free element]`, and its rough share of the mass.
+
+    `whole` says which of the elements are discrete.
+    """
 
     points: Floats
     mass: float
     start: Start
+    whole: np.ndarray
 
     def is_missed_by(self, trace: Trace) -> bool:
-        return bool(_visits(self.points, trace).min() < self.mass / _SHORTAGE)
+        return bool(_visits(self, trace).min() < self.mass / _SHORTAGE)
 
     def place(self, trace: Trace) -> str:
         """The element that sets it apart most, with its value there."""
-        element = int(np.argmin(_visits(self.points, trace)[: self.points.shape[1]]))
+        element = int(np.argmin(_visits(self, trace)[: self.points.shape[1]]))
         return f"{trace.layout.labels[element]} = {np.median(self.points[:, element]):.4g}"
 
 
@@ -76,8 +85,15 @@ def survey(
     home, free = starts[0], len(target.free)
     probes = Probes.of(target, trace.values[:free, 0, -1], home.centre, home.spread, rng)
     hinted = [target.positions(hint[None])[0] for hint in _scattered(hints, _PILOTS_OF_EACH_KIND)]
+    program, whole = program_of(target, run.units), target.whole_coordinates
+    still = np.flatnonzero(whole)[is_constant(trace.values[:free])[target.whole]]
+
+    def logp(positions: Floats) -> Floats:
+        return program.logp(target.nearest_possible(positions))
+
     with one_blas_thread():
-        chosen = [*_promising(probes, home.centre, target.program(run.units).logp), *hinted]
+        chosen = [*_promising(probes, home.centre, logp), *map(target.nearest_possible, hinted)]
+        chosen += _scattered(held_elsewhere(target, run, home, still, rng), _MOST_HELD)
     away = [Start(position, np.spacing(np.abs(position))) for position in chosen]
     regions = _explore(target, replace(_SHORT, units=run.units), starts[:2], away, rng)
     points = [region.points[-2:] for region in regions if region.mass > _LEAST_PROBED_MASS]
@@ -119,25 +135,30 @@ def _explore(
 ) -> list[Region]:
     """Pilots from `home` have the same bias as the others, which makes the weighing fair."""
     chains = pilot_chains(target, run, [*home, *away], rng)
-    weights = [_log_weight(chain) for chain in chains[: len(home)] if chain]
+    whole = target.whole_coordinates
+    weights = [_log_weight(chain, whole) for chain in chains[: len(home)] if chain]
     if not weights:
         return []
     with np.errstate(all="ignore"):
         return [
             Region(
                 chain.outputs[:, : len(target.free)],
-                float(1 / (1 + np.exp(max(weights) - _log_weight(chain)))),
-                Start.after(chain.positions),
+                float(1 / (1 + np.exp(max(weights) - _log_weight(chain, whole)))),
+                Start.after(chain.positions, whole),
+                target.whole,
             )
             for chain in chains[len(home) :]
             if chain
         ]
 
 
-def _log_weight(chain: Chain) -> float:
+def _log_weight(chain: Chain, whole: np.ndarray) -> float:
     """The log of the mass around a chain, up to a constant: log density plus log volume."""
+    counts = (np.unique(own, return_counts=True)[1] for own in chain.positions[:, whole].T)
+    entropy = sum(entr(own / len(chain.positions)).sum() for own in counts)
     with np.errstate(divide="ignore"):
-        return float(chain.logp.mean() + np.log(chain.positions.std(axis=0)).sum())
+        volume = np.log(chain.positions[:, ~whole].std(axis=0)).sum()
+    return float(chain.logp.mean() + volume + entropy)
 
 
 def _missed(regions: Sequence[Region], trace: Trace) -> list[Region]:
@@ -150,17 +171,21 @@ def _missed(regions: Sequence[Region], trace: Trace) -> list[Region]:
     return found[:_MOST_MODES]
 
 
-def _visits(points: Floats, trace: Trace) -> Floats:
-    """The share of the draws within the central range of `points`, in each element alone.
+def _visits(region: Region, trace: Trace) -> Floats:
+    """The share of the draws within the central range of a region, in each element alone.
 
     Last comes that in Mahalanobis distance, which tells parallel ridges apart.
     """
-    size = points.shape[1]
+    points, smooth, size = region.points, ~region.whole, len(region.whole)
     draws = trace.values[:size].reshape(size, -1).T
     sd = draws.std(axis=0)
     shares = np.where(sd > 1e-12 * np.abs(points[0]), _share_within(points, draws), 1.0)
-    if not 1 < size <= _MOST_CORRELATED:
+    # A discrete element that is still in the draws has missed any other value of the pilot's.
+    left = np.mean(points != draws[0], axis=0) > _SELDOM
+    shares = np.where(region.whole & (sd == 0), ~left, shares)
+    if not 1 < smooth.sum() <= _MOST_CORRELATED:
         return shares
+    points, draws, sd = points[:, smooth], draws[:, smooth], sd[smooth]
     centre = draws.mean(axis=0)
     ours, theirs = ((x - centre) / np.where(sd > 0, sd, 1.0) for x in (draws, points))
     inverse = np.linalg.pinv(ours.T @ ours, rcond=1e-10, hermitian=True)

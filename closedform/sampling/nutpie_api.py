@@ -3,6 +3,7 @@
 - a compiled model is a dataclass, whose `initial_point_func` maps a seed to a starting point;
 - its `shared_var_keys` are the shared variables that it reads;
 - its `compiled_logp_func` is a C function, which takes the address of its `user_data`;
+- so is its `compiled_expand_func`, which writes `n_expanded` values: the position and the outputs;
 - `blocking=False` returns a sampler with `wait` and `cancel`;
 - the raw trace has `get_arrow_trace`: a table of draws and one of statistics for each chain,
   warmup first, with the column names below;
@@ -63,6 +64,22 @@ class Program:
         has_data = any(variable.name == DATA for variable in compiled.shared_var_keys)
         self._compiled = compiled.with_data(**{DATA: packed}) if has_data else compiled
         self.units = 1.0 if units is None else units
+
+    @property
+    def addresses(self) -> tuple[int, int, int]:
+        """Of two C functions, which return 0 unless they fail, and of their `data`.
+
+        They are `logp(size, position, gradient, value, data)` and
+        `expand(size, expanded_size, position, expanded, data)`.
+        """
+        own = self._compiled
+        functions = own.compiled_logp_func.address, own.compiled_expand_func.address
+        return *functions, own.user_data.ctypes.data
+
+    @property
+    def expanded_size(self) -> int:
+        """Of the position and the outputs together."""
+        return int(self._compiled.n_expanded)
 
     def logp(self, positions: Floats) -> Floats:
         """At `positions[point, coordinate]`, with -inf where NUTS could not start."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from closedform.draws.trace import Trace, as_trace
@@ -52,14 +53,17 @@ class Start:
 
     @classmethod
     def of(cls, target: Target) -> "Start":
-        centre = np.concatenate([value.ravel() for value in target.start], dtype=np.float64)
-        return cls(centre, np.ones_like(centre))
+        return cls(target.flat_start, np.ones_like(target.flat_start))
 
     @classmethod
-    def after(cls, positions: Floats) -> "Start":
-        """Go on from where a chain ended, so that a later round cannot lose a mode it found."""
+    def after(cls, positions: Floats, whole: ArrayLike = False) -> "Start":
+        """Go on from where a chain ended, so that a later round cannot lose a mode it found.
+
+        A coordinate that is `whole` may well stand still, and is not frozen for that.
+        """
         recent = positions[-_RECENT:]
-        jitter = np.maximum(_NEARBY * recent.std(axis=0), np.spacing(np.abs(recent[-1])))
+        sd = np.maximum(recent.std(axis=0), whole)
+        jitter = np.maximum(_NEARBY * sd, np.spacing(np.abs(recent[-1])))
         return cls(recent[-1].copy(), jitter)
 
     @property
@@ -79,14 +83,6 @@ class Start:
 
 type Sampled = tuple[Trace, list[Start]]  # the draws, and where each chain ended
 type Sampler = Callable[[Target, Run, Sequence[Start], np.random.SeedSequence], Sampled]
-
-
-def by_nutpie(
-    target: Target, run: Run, starts: Sequence[Start], seed: np.random.SeedSequence
-) -> Sampled:
-    seeds = seed.generate_state(len(starts), np.uint64).tolist()
-    with one_blas_thread():
-        return from_seeds(target, run, starts, seeds)
 
 
 def from_seeds(
@@ -113,7 +109,7 @@ def pilot_chains(
     """
     seeds = rng.integers(2**63, size=len(starts)).tolist()
     chains: list[Chain | None] = [None] * len(starts)
-    with one_blas_thread(), _launched(target, run, starts, seeds) as waits:
+    with _launched(target, run, starts, seeds) as waits:
         for index, wait in enumerate(waits):
             with suppress(CannotStart):
                 [chain] = wait()
@@ -151,9 +147,11 @@ _thread_pools = cache(ThreadpoolController)  # looking for the libraries takes m
 def by_pymc(
     target: Target, run: Run, starts: Sequence[Start], seed: np.random.SeedSequence
 ) -> Sampled:
-    """The second opinion: PyMC's own NUTS, on the model just as the user wrote it."""
+    """The second opinion: PyMC's own steps, on the model just as the user wrote it."""
     rng = np.random.default_rng(seed)
     names = [value.name for value in target.model.value_vars]
+    # PyMC refuses the options of a step that it does not use.
+    nuts = {} if target.whole.all() else {"target_accept": run.target_accept}
     try:
         tree = pm.sample(
             run.length,
@@ -164,11 +162,11 @@ def by_pymc(
             nuts_sampler="pymc",
             init="adapt_full" if run.dense_mass_matrix else "adapt_diag",
             initvals=[target.point(start.point(int(rng.integers(2**32)))) for start in starts],
-            target_accept=run.target_accept,
             random_seed=rng,
             idata_kwargs={"include_transformed": True},
             compute_convergence_checks=False,
             quiet=True,
+            **nuts,
         )
     except pm.exceptions.SamplingError as error:
         raise CannotStart(error) from error
@@ -177,7 +175,5 @@ def by_pymc(
         raise KeyboardInterrupt  # pm.sample catches it and returns what it has
     positions = whole.values[whole.layout.elements(names)]
     trace = whole.restricted_to(target.layout)
-    return trace, [Start.after(chain) for chain in positions.transpose(1, 2, 0)]
-
-
-SAMPLERS: dict[str, Sampler] = {"nutpie": by_nutpie, "pymc": by_pymc}
+    chains = positions.transpose(1, 2, 0)
+    return trace, [Start.after(chain, target.whole_coordinates) for chain in chains]

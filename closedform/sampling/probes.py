@@ -53,7 +53,10 @@ class Probes:
         singly = _one_element_of(np.vstack([priors, steps, at_data]), centre, target, rng)
         nearby = np.vstack([singly, steps[::2], mirrored, at_data[::5]])
         reach = _reach(target)
-        priors, nearby = (x.clip(centre - reach, centre + reach) for x in (priors, nearby))
+        priors, nearby = (
+            target.nearest_possible(x.clip(centre - reach, centre + reach))
+            for x in (priors, nearby)
+        )
         return cls(priors, np.unique(nearby, axis=0))
 
 

@@ -12,8 +12,9 @@ from closedform.draws.trace import Trace
 from closedform.exact.inputs import Floats
 from closedform.sampling.cures import Retry, cure
 from closedform.sampling.modes import Survey, survey
-from closedform.sampling.nuts import SAMPLERS, Run, Sampled, Start
+from closedform.sampling.nuts import Run, Sampled, Start
 from closedform.sampling.options import MAX_VALUES, SamplerOptions
+from closedform.sampling.samplers import SAMPLERS
 from closedform.sampling.target import Target
 
 _MAX_VALUES_IN_A_RUN = 8_000_000
@@ -81,7 +82,7 @@ class Rounds:
             part[:] = fresh.values
             stats.append(fresh.stats)
         joined = {name: np.concatenate([each[name] for each in stats], 1) for name in stats[0]}
-        return Trace(layout, values, joined)
+        return Trace(layout, values, joined, self._target.integers)
 
     def _cured(self, retry: Retry) -> bool:
         if cured := cure(self._target, self.run, self.ends if retry.lost else self.starts, retry):

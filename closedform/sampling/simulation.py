@@ -21,6 +21,7 @@ from pytensor.tensor.shape import Shape, Shape_i
 from pytensor.xtensor import as_xtensor
 
 from closedform.sampling.graphs import Variable, data_of, interpreted, tensor
+from closedform.sampling.samplers import program_of
 from closedform.sampling.structure import log_joint
 from closedform.sampling.target import Target, prepare
 
@@ -99,7 +100,7 @@ class Refittable:
             self.target = prepare(model, recorded, initvals, extra)
         structure = self.target.structure
         self._likelihood = structure.of_free_variables(structure.outputs[-1:]) if whole else None
-        self.target.program()
+        program_of(self.target)
 
     def holding(self, data: ByName) -> Target:
         swapped = {slot: _cast(name, data[name], slot) for name, slot in self._slots.items()}
@@ -110,7 +111,8 @@ class Refittable:
         """At these `values` of the free variables, in a list that is empty if none is recorded."""
         if self._likelihood is None:
             return []
-        return self._likelihood(*(values[name] for name in self._free), *target.data)
+        point = np.concatenate([np.ravel(values[name]) for name in self._free])
+        return self._likelihood(*target.rows(point), *target.data)
 
 
 def _slots(model: pm.Model, data: ByName) -> dict[str, Variable]:

@@ -52,7 +52,7 @@ class Structure:
     fingerprint: bytes | None
     check_bounds: bool
     terms: Sequence[Variable] = ()
-    _programs: dict[tuple[Shapes, Shapes, bool], Any] = field(default_factory=dict)
+    _programs: dict[tuple[Shapes, Shapes, bool], Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -107,6 +107,12 @@ class Structure:
         return graphs.interpreted([*self.values, *self.data], self.outputs)
 
     @cached_property
+    def output_shapes(self) -> Function:
+        """Those of the outputs, from the unconstrained values and then the data."""
+        shapes = graphs.without_random_shapes([output.shape for output in self.outputs])
+        return graphs.interpreted([*self.values, *self.data], shapes)
+
+    @cached_property
     def evaluate_observed(self) -> Function:
         """The observed values, from the data."""
         return graphs.interpreted(self.data, [graphs.tensor(v) for v in self.observed.values()])
@@ -125,6 +131,11 @@ class Structure:
     def recorded(self) -> Batched:
         """The outputs, at rows of the free variables."""
         return self.at_free_variables(self.outputs)
+
+    @cached_property
+    def recorded_at(self) -> Batched:
+        """The outputs, at rows of the unconstrained values."""
+        return Batched(self.values, self.data, self.outputs)
 
     @cached_property
     def positions(self) -> Batched:

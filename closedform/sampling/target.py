@@ -61,6 +61,29 @@ class Target:
         return ends
 
     @cached_property
+    def whole_coordinates(self) -> NDArray[np.bool_]:
+        """Which of the unconstrained coordinates are discrete."""
+        whole = [is_whole(rv) for rv in self.model.free_RVs]
+        return np.repeat(whole, [value.size for value in self.start])
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """The `support`, for each unconstrained coordinate."""
+        ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.whole_coordinates), axis=1)
+        ends[:, self.whole_coordinates] = self.support[:, self.whole]
+        return ends
+
+    @cached_property
+    def integers(self) -> frozenset[str]:
+        """The recorded variables that are integers or booleans."""
+        pairs = zip(self.layout.shapes, self.structure.outputs, strict=True)
+        return frozenset(name for name, output in pairs if is_whole(output))
+
+    @property
+    def flat_start(self) -> Floats:
+        return _flat(self.start)
+
+    @cached_property
     def has_single_inputs(self) -> bool:
         return self.structure.has_single_parts or any(map(was_single, self.data))
 
@@ -116,10 +139,20 @@ class Target:
 
     def surface(self, positions: Floats) -> tuple[Floats, Floats]:
         """The sampler's log density at `positions[point, coordinate]`, and their points."""
-        parts = zip(self.unconstrained.positions.values(), self.start, strict=True)
-        values = [positions[:, at].astype(start.dtype) for at, start in parts]
-        logp, *free = self.structure.surface(values, self.data)
+        logp, *free = self.structure.surface(self._values(positions), self.data)
         return logp, _rows(free)
+
+    def recorded_at(self, positions: Floats) -> Floats:
+        """Every element of the layout, at `positions[point, coordinate]`."""
+        return _rows(self.structure.recorded_at(self._values(positions), self.data))
+
+    def nearest_possible(self, positions: Floats) -> Floats:
+        """`positions[..., coordinate]`, with discrete coordinates whole and in their support."""
+        return np.where(self.whole_coordinates, positions.round().clip(*self.bounds), positions)
+
+    def _values(self, positions: Floats) -> list[NDArray[Any]]:
+        parts = zip(self.unconstrained.positions.values(), self.start, strict=True)
+        return [positions[:, at].astype(start.dtype) for at, start in parts]
 
 
 def _rows(arrays: Sequence[NDArray[Any]]) -> Floats:
