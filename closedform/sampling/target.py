@@ -47,10 +47,6 @@ class Target:
         return np.repeat([is_whole(rv) for rv in self.model.free_RVs], sizes)
 
     @cached_property
-    def whole_coordinates(self) -> NDArray[np.bool_]:
-        return np.repeat([v.dtype.kind != "f" for v in self.start], [v.size for v in self.start])
-
-    @cached_property
     def support(self) -> Floats:
         """`[(least, greatest), free element]`, infinite but for discrete ones that have ends."""
         ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.free), axis=1)

@@ -31,7 +31,7 @@ def test_the_page_has_the_claim_the_evidence_and_the_provenance(page):
     assert "\\mu = 0" in read.plots
     assert "\\frac{" in read.text
     assert all(map(read.has_plot, ["exact distribution of", "within the band", "Every z", "Trace"]))
-    assert "The density check was not made" in read.text
+    assert "No exact check was made" in read.text
     assert all(part in read.text for part in ("Seed: 5.", "cf.compare(", "pymc "))
 
 

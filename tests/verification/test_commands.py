@@ -30,6 +30,7 @@ def exact(a=2.0):
 
 """
 RIGHT = "right = cf.Pair('right', exact=exact, model=model)\n"
+MEAN = "mean = cf.Pair('mean', exact=lambda: {'rate': cf.Moments(16 / 5.5)}, model=model)\n"
 WRONG = "wrong = cf.Pair('wrong', exact=lambda: exact(3), model=model)\n"
 BROKEN = "broken = cf.Pair('broken', exact=lambda: 1 / 0, model=model)\n"
 CRASH = "crash = cf.Pair('crash', exact=exact, model=lambda: os._exit(9))\n"
@@ -54,7 +55,9 @@ def run(tmp_path, monkeypatch, capsys):
         (RIGHT, [], 0, "1 case: 1 as expected"),
         (RIGHT + WRONG, [], 1, "off by one"),
         (RIGHT + BROKEN, [], 2, "ZeroDivisionError: division by zero (mine.py, line 20)"),
-        (RIGHT, ["--max-draws", "200"], 3, "Inconclusive"),
+        (MEAN, ["--max-draws", "200"], 3, "cannot be trusted"),
+        (MEAN, ["--no-sample"], 3, "no exact check"),
+        (RIGHT, ["--no-sample"], 0, "--no-sample"),
     ],
 )
 def test_exit_statuses(run, pairs, options, status, text, seed):

@@ -14,7 +14,7 @@ from closedform.sampling.graphs import fingerprint
 from closedform.sampling.probes import Probes
 from closedform.sampling.target import prepare
 
-pytestmark = pytest.mark.xdist_group("hard models")
+pytestmark = [pytest.mark.xdist_group("hard models"), pytest.mark.usefixtures("in_full")]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from closedform.sampling.modes import Survey
 from closedform.verification.design import stage_rate
 
 with pm.Model() as MODEL:
-    pm.Normal("x")
+    pm.Potential("not known to be Gaussian", 0 * abs(pm.Normal("x")))
 RIGHT = {"x": cf.Moments(0, 1)}
 
 

@@ -13,7 +13,7 @@ import closedform as cf
 from closedform.sampling import rounds as sampling
 from closedform.sampling import structure
 
-pytestmark = pytest.mark.xdist_group("verify")
+pytestmark = [pytest.mark.xdist_group("verify"), pytest.mark.usefixtures("in_full")]
 COUNTS = np.array([3, 1, 4, 1, 5])
 RIGHT = {"rate": stats.gamma(16, scale=1 / 5.5)}
 
@@ -237,7 +237,7 @@ def test_diagnose_samples_a_model(seed):
     ("model", "exact", "options", "message"),
     [
         (dict, RIGHT, {}, "expected a pm.Model; got dict"),
-        (poisson_model, {"y": stats.norm()}, {}, "unknown name 'y'"),
+        (poisson_model, {"y": stats.norm()}, {}, "'y' is observed"),
         (poisson_model, {"rate": stats.gamma([1, 2])}, {}, r"shape \(\)"),
         (poisson_model, None, {}, "must map"),
         (poisson_model, RIGHT, {"sampler": "stan"}, "sampler must be"),

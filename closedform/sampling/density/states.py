@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from closedform.exact.inputs import Floats
-from closedform.sampling.nuts import Start
 from closedform.sampling.probes import _reach, prior_positions
 from closedform.sampling.target import Target
 
@@ -17,7 +16,7 @@ _MOST_LABELS = 8
 
 def scattered_states(target: Target, count: int, rng: np.random.Generator) -> Floats:
     """`[state, free element]`: the starting point, draws of the priors, and points around it."""
-    start, logs = Start.of(target).centre, np.isfinite(_reach(target))
+    start, logs = target.flat_start, np.isfinite(_reach(target))
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         home = target.surface(start[None])[1][0]
         drawn = prior_positions(target, home, 2 * count, rng)

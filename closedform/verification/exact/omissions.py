@@ -8,7 +8,6 @@ import numpy as np
 from closedform.claims.claim import Claim
 from closedform.exact.inputs import Floats
 from closedform.sampling.cures import climb
-from closedform.sampling.nuts import Start
 from closedform.sampling.probes import Probes, prior_positions
 from closedform.sampling.target import Target
 from closedform.verification.exact.density import model_density
@@ -69,7 +68,7 @@ def unclaimed_mass(
 
 def near_the_mode(claim: Claim, target: Target, rng: np.random.Generator) -> Floats:
     """Points with mass, in the claim's order, for a claim that has no draws to go by."""
-    start = Start.of(target).centre
+    start = target.flat_start
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         home = target.surface(start[None])[1][0]
         drawn = prior_positions(target, home, _STARTS, rng)
@@ -79,13 +78,13 @@ def near_the_mode(claim: Claim, target: Target, rng: np.random.Generator) -> Flo
         top = _uphill(target, found.positions[np.argmax(found.heights)])
         # No scale is known, so each coordinate tries them all, and then all move together.
         steps = np.geomspace(1e-15, 1e15, 31)[:, None, None] * np.eye(len(top))
-        falls = target.logp(top) - target.surface((top + steps).reshape(-1, len(top)))[0]
+        tried = target.nearest_possible(top + steps).reshape(-1, len(top))
+        falls = target.logp(top) - target.surface(tried)[0]
         widths = np.where(np.abs(falls).reshape(len(steps), -1) < 1, steps.sum(axis=1), 0).max(0)
         moves = rng.normal(size=(_SCATTERED, len(top))) * 10 ** rng.uniform(
             -1, 1.5, (_SCATTERED, 1)
         )
-        positions = top + moves * widths
-        positions[:, target.whole_coordinates] = positions[:, target.whole_coordinates].round()
+        positions = target.nearest_possible(top + moves * widths)
         found = _Surveyed.of(claim, target, np.vstack([top, positions]))
     return found.points[found.heights > found.heights[:1] - DEPTH - len(top)][:_KEPT]
 
