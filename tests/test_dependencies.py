@@ -9,8 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 REQUIRED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-# Imported inside a function, and only for a user who has brought a scheduler or a NumPyro claim.
-OPTIONAL = {"distributed", "jax"}
+# Imported inside a function, and only for a user who has brought a scheduler or their claim.
+OPTIONAL = {"distributed", "jax", "torch"}
 
 
 def imports():

@@ -26,6 +26,8 @@ ONLY_IN = {
     "nutpie": {"sampling"},
     "pymc": {"sampling", "likelihoods"},  # a likelihood is written in PyMC's distributions
 }
+# It is imported only for a claim that is one of PyMC's distributions.
+PYMC_CLAIMS = "claims.foreign.pymc"
 SOURCES = {
     ".".join(path.relative_to(LIBRARY).with_suffix("").parts): path.read_text()
     for path in LIBRARY.rglob("*.py")
@@ -55,7 +57,9 @@ def breaches(module, source):
         if library == "closedform" and package != own and RANKS.get(package, 99) >= RANKS[own]:
             yield name
     for name in imported(source, for_types=False):
-        if own not in ONLY_IN.get(name.split(".")[0], {own}):
+        library = name.split(".")[0]
+        excused = module == PYMC_CLAIMS and library in ("pymc", "pytensor")
+        if own not in ONLY_IN.get(library, {own}) and not excused:
             yield name
 
 
@@ -72,6 +76,7 @@ def test_packages_import_only_those_above_them():
         ("cli.a", "from closedform.models import edge"),
         ("series.a", "import closedform as cf"),
         ("draws.a", "class A:\n    def f():\n        import pymc"),
+        ("claims.foreign.a", "import pymc"),
         ("likelihoods.a", "import pytensor.tensor as pt"),
     ],
 )

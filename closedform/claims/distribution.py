@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from closedform.claims.foreign import scipy_like
+from closedform.claims.discrete import COUNT_VECTORS, JointPmf, from_count_vector, from_logpmf
+from closedform.claims.foreign.common import Batch, Translation, over
+from closedform.claims.foreign.translate import translate
 from closedform.claims.marginals import (
     InvalidParameters,
     Marginals,
@@ -24,6 +26,12 @@ from closedform.claims.methods import Rvs, VariableShapes, is_scipy, joint_densi
 from closedform.claims.precision import any_single
 from closedform.exact.inputs import Floats
 
+_ACCEPTED = (
+    "a SciPy distribution with its parameters, such as stats.norm(0, 1); one of PyMC's, such as "
+    "pm.Normal.dist(0, 1), or of NumPyro's, PyTorch's or TFP's; cf.Moments; one of closedform's "
+    "beliefs; or an object with a logpdf, logpmf, log_prob or cdf"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class ClaimedDistribution:
@@ -32,7 +40,11 @@ class ClaimedDistribution:
     `joint` says that dependence is claimed too, as it trivially is for one element. `marginals`
     cover consecutive runs of the elements. Only a Gaussian has a `correlation`. A `single`
     claim has parameters in single precision. The `logpdf` of a `normalised` one is known to
-    integrate to 1, and that of a `discrete` one is a joint logpmf.
+    integrate to 1, and that of a `discrete` one is a joint logpmf, with no mass outside
+    `bounds[(least, greatest), element]`.
+
+    One that is not `joint` and has no `marginals` claims those of its `logpdf` and `rvs`, in which
+    the elements are independent.
     """
 
     source: Any
@@ -45,6 +57,7 @@ class ClaimedDistribution:
     normalised: bool = False
     discrete: bool = False
     covariance: Floats | None = None
+    bounds: Floats | None = None
 
 
 def adapt(
@@ -54,19 +67,24 @@ def adapt(
 
     `support[(least, greatest), element]` bounds the discrete elements, and is infinite if unknown.
     """
+    if isinstance(claim, type):
+        raise ValueError(f"expected {_ACCEPTED}; got the class {claim.__name__}")
     inner = getattr(claim, "dist", None)
     # A frozen SciPy distribution has a `dist` too, but it is the bare family.
     dist = claim if inner is None or is_frozen(claim) else inner
-    if _is_family(dist) or isinstance(dist, type):
-        raise ValueError("expected a distribution with its parameters, such as stats.norm(0, 1)")
-    adapted = _adapt(scipy_like(dist), getattr(claim, "marginals", None), shapes, rng)
+    if _is_family(dist):
+        raise ValueError(f"expected {_ACCEPTED}; got a family without its parameters")
+    if translation := translate(dist):
+        adapted = _from_translation(translation, getattr(claim, "marginals", None), shapes, rng)
+        return replace(adapted, single=translation.single, normalised=translation.normalised)
+    adapted = _adapt(dist, getattr(claim, "marginals", None), shapes, rng, support)
     return replace(adapted, single=any_single(parameters_of(dist)), normalised=_is_normalised(dist))
 
 
 def independent(claimed: ClaimedDistribution) -> ClaimedDistribution:
     """A joint claim as it is, and marginals as the joint distribution of independent elements."""
-    if claimed.joint and claimed.logpdf:
-        return claimed
+    if claimed.logpdf:
+        return claimed if claimed.joint else replace(claimed, joint=True)
     parts = [] if claimed.joint else list(runs(claimed.marginals or ()))
     densities = [(run, part.log_density) for run, part in parts if part.log_density]
     if not parts or len(densities) < len(parts):
@@ -95,8 +113,8 @@ def independent(claimed: ClaimedDistribution) -> ClaimedDistribution:
 def _is_normalised(dist: Any) -> bool:
     """A user's subclass of a library's distribution is as hand-written as any other."""
     kind = type(dist.dist if is_frozen(dist) else dist)
-    ours_or_known = kind.__module__.startswith(("scipy.", "numpyro.", "closedform.exact."))
-    return ours_or_known and kind.__name__ not in ("CustomDistribution", "ImproperUniform")
+    known = kind.__module__.startswith(("scipy.", "closedform.exact."))
+    return known and kind.__name__ != "CustomDistribution"
 
 
 def parameters_of(claim: Any) -> list[Any]:
@@ -111,8 +129,50 @@ def is_frozen(claim: Any) -> bool:
     return isinstance(family, stats.rv_continuous | stats.rv_discrete) and hasattr(claim, "kwds")
 
 
+def _from_translation(
+    translation: Translation, own_marginals: Any, shapes: VariableShapes, rng: np.random.Generator
+) -> ClaimedDistribution:
+    batch = translation.dist
+    joint = translation.independent or (isinstance(batch, Batch) and bool(batch.event))
+    if joint and len(shapes) > 1:
+        shapes = [(sum(map(math.prod, shapes)),)]
+    if isinstance(batch, Batch):
+        adapted = _from_batch(batch, _one(shapes), rng)
+    else:
+        adapted = _adapt(batch, own_marginals, shapes, rng)
+    return independent(adapted) if translation.independent else adapted
+
+
+def _from_batch(
+    batch: Batch, shape: tuple[int, ...], rng: np.random.Generator
+) -> ClaimedDistribution:
+    dist, alone = over(batch, shape), math.prod(shape) == 1
+    if batch.discrete:
+        return _adapt(dist, None, [shape], rng)
+    logpdf, rvs = joint_density(dist.logpdf, [shape]), joint_sampler(dist, [shape])
+    if not hasattr(dist, "cdf"):
+        return ClaimedDistribution(dist, alone or bool(batch.event), None, logpdf, rvs)
+    marginals = [from_distribution(dist, shape, rng, valid=True)]
+    if alone:
+        return ClaimedDistribution(dist, True, marginals, logpdf, rvs)
+    return ClaimedDistribution(dist, False, marginals)
+
+
+def _from_pmf(dist: Any, found: Marginals | JointPmf) -> ClaimedDistribution:
+    if isinstance(found, Marginals):
+        return ClaimedDistribution(dist, False, [found])
+    marginals = [found.marginals] if found.marginals else None
+    return ClaimedDistribution(
+        dist, True, marginals, found.logpmf, found.rvs, discrete=True, bounds=found.bounds
+    )
+
+
 def _adapt(
-    dist: Any, own_marginals: Any, shapes: VariableShapes, rng: np.random.Generator
+    dist: Any,
+    own_marginals: Any,
+    shapes: VariableShapes,
+    rng: np.random.Generator,
+    support: Floats | None = None,
 ) -> ClaimedDistribution:
     size = sum(map(math.prod, shapes))
     kind = type(dist).__name__.removesuffix("_frozen")
@@ -122,6 +182,10 @@ def _adapt(
         return ClaimedDistribution(dist, False, marginals, covariance=covariance_of(dist, size))
     if kind in _MULTIVARIATE_MARGINALS:
         return _multivariate(dist, kind, size, rng)
+    if kind in COUNT_VECTORS:
+        return _from_pmf(dist, from_count_vector(dist, shapes, rng))
+    if is_discrete(dist) and not (is_scipy(dist) and hasattr(dist, "cdf")):
+        return _from_pmf(dist, from_logpmf(dist, shapes, rng, support))
     if own_marginals is None and hasattr(dist, "cdf") and len(shapes) == 1:
         marginals = [from_distribution(dist, shapes[0], rng)]
         if size > 1 or not hasattr(dist, "logpdf") or is_discrete(dist):
@@ -131,10 +195,7 @@ def _adapt(
     if hasattr(dist, "cdf") and own_marginals is None and is_scipy(dist):
         _one(shapes)
     if not (hasattr(dist, "logpdf") or own_marginals is not None):
-        raise ValueError(
-            "expected a SciPy distribution, cf.Moments or an object with logpdf; "
-            f"got {type(dist).__name__}"
-        )
+        raise ValueError(f"expected {_ACCEPTED}; got {type(dist).__name__}")
     if kind in ("wishart", "invwishart") and list(shapes) != [(dist.dim, dist.dim)]:
         raise ValueError(f"expected a variable of shape {(dist.dim, dist.dim)}; got {list(shapes)}")
     marginals_given = _given_marginals(own_marginals, shapes, rng)
@@ -149,7 +210,7 @@ def _adapt(
 def _is_family(dist: Any) -> bool:
     """One that still wants its parameters, as a histogram or a table of probabilities does not."""
     if not isinstance(dist, stats.rv_continuous | stats.rv_discrete):
-        return False
+        return is_scipy(dist) and type(dist).__name__.endswith("_gen")
     return bool(dist.numargs) or dist is getattr(stats, dist.name, None)
 
 

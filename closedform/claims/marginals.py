@@ -1,10 +1,11 @@
 """What a claim says of each element alone. Every array here has the elements on its last axis."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ def _symmetric(given: ArrayLike) -> Floats:
             f"cov must be symmetric; cov[{i}, {j}] is {cov[i, j]:.8g} "
             f"and cov[{j}, {i}] is {cov[j, i]:.8g}"
         )
-    return cov / 2 + cov.T / 2
+    return np.tril(cov) + np.tril(cov, -1).T
 
 
 @dataclass(frozen=True)
@@ -172,13 +173,21 @@ def covariance_of(claim: Moments, size: int) -> Floats | None:
     return covariance
 
 
-def from_distribution(dist: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Marginals:
-    """From anything with an elementwise `cdf`, in either of SciPy's two spellings."""
+def from_distribution(
+    dist: Any, shape: tuple[int, ...], rng: np.random.Generator, *, valid: bool = False
+) -> Marginals:
+    """From anything with an elementwise `cdf`, in either of SciPy's two spellings.
+
+    One that is known to be `valid`, and of this shape, is spared a call.
+    """
     inverse = getattr(dist, "ppf", None) or getattr(dist, "icdf", None)
-    _require_valid(dist, inverse, shape)
+    if not valid:
+        _require_valid(dist, inverse, shape)
     discrete = is_discrete(dist)
     method = log_method(dist)
     log_density = element_density(method, shape) if method else None
+    if log_density and discrete:
+        log_density = partial(_at_integers, log_density)
 
     def cdf(points: Floats) -> Floats:
         shaped = points.reshape(-1, *shape)
@@ -223,16 +232,24 @@ def from_distribution(dist: Any, shape: tuple[int, ...], rng: np.random.Generato
     )
 
 
+def _at_integers(log_density: Callable[..., Floats], points: Floats, **options: bool) -> Floats:
+    """Whole numbers come as integers, since a pmf may index an array with them."""
+    whole = np.all((points == np.round(points)) & (np.abs(points) < 2**53))
+    return log_density(points.astype(np.int64) if whole else points, **options)
+
+
 def _require_valid(dist: Any, inverse: Any, shape: tuple[int, ...]) -> None:
     """Of the variable's shape, and with a median, or else a cdf that is not NaN everywhere."""
     if inverse:
-        invalid = np.isnan(_spread_over(inverse(0.5), shape))
+        with np.errstate(invalid="ignore"):
+            invalid = np.isnan(_spread_over(inverse(0.5), shape))
     else:
         found = []
         for probe in _PROBES:  # a hand-written cdf may hold only on its support
             with np.errstate(all="ignore"), suppress(*MISCALLED):
                 found.append(dist.cdf(np.array([probe]).reshape([1] * max(len(shape), 1))))
-        invalid = np.all([np.isnan(_spread_over(f, shape)) for f in found] or [False], axis=0)
+        nans = [np.isnan(_spread_over(values, shape)) for values in found]
+        invalid = np.all(nans, axis=0) & bool(nans)
     if invalid.any():
         raise InvalidParameters
 
@@ -288,9 +305,19 @@ def from_sample(sample: Floats) -> Marginals:
     ordered = np.sort(sample.T, axis=1)
     levels = (np.arange(size) + 0.5) / size
 
+    discrete = bool(np.array_equal(ordered, ordered.round()))
+    # Seeded by the sample, which is random, so that a run repeats.
+    rng = np.random.default_rng(zlib.crc32(sample[:1000].tobytes()))
+
+    def below(column: Floats, known: Floats) -> Floats:
+        if not discrete:
+            return np.interp(column, known, levels)
+        # A random rank among its ties is uniform, if the draw is one more of the sample.
+        low, high = (np.searchsorted(known, column, side) for side in ("left", "right"))
+        return (low + rng.random(len(column)) * (high - low + 1)) / (size + 1)
+
     def cdf(points: Floats) -> Floats:
-        pairs = zip(points.T, ordered, strict=True)
-        return np.stack([np.interp(column, known, levels) for column, known in pairs], axis=1)
+        return np.stack([below(*pair) for pair in zip(points.T, ordered, strict=True)], axis=1)
 
     def quantiles(wanted: Floats) -> Floats:
         return np.stack([np.interp(wanted, levels, known) for known in ordered], axis=1)
@@ -299,7 +326,7 @@ def from_sample(sample: Floats) -> Marginals:
         sd = sample.std(axis=0)
         return sample.mean(axis=0), sd, sd / np.sqrt(size)
 
-    return Marginals(len(ordered), find_moments, cdf, quantiles, size)
+    return Marginals(len(ordered), find_moments, cdf, quantiles, size, discrete)
 
 
 _MOMENT_NAMES = (("mean",), ("std", "standard_deviation", "sd"))

@@ -16,29 +16,43 @@ type Rvs = Callable[[int, np.random.Generator], Floats]
 # What a method raises when it is given more points, or another size, than it was written for.
 MISCALLED = (ValueError, TypeError, IndexError, ArithmeticError)
 # SciPy's, `math`'s and a table's ways to say "outside the support".
-_OUTSIDE = (ValueError, ArithmeticError, LookupError)
+OUTSIDE = (ValueError, ArithmeticError, LookupError)
 
 
 def is_scipy(dist: Any) -> bool:
     return type(dist).__module__.startswith("scipy.")
 
 
-def joint_density(method: Callable[..., Any], shapes: VariableShapes) -> Callable[..., Floats]:
-    """`method` may take an argument for each name or one vector, and one point or many."""
+def _argument_shapes(method: Callable[..., Any], shapes: VariableShapes) -> VariableShapes:
+    """`method` may take an argument for each name, or one vector of them all."""
     if len(shapes) > 1:
         parameters = inspect.signature(method).parameters.values()
         if [p.kind != p.VAR_POSITIONAL for p in parameters] == [True]:
-            shapes = [(sum(map(math.prod, shapes)),)]
-    ends = np.cumsum([*map(math.prod, shapes)])[:-1]
+            return [(sum(map(math.prod, shapes)),)]
+    return shapes
+
+
+def _arguments(points: Floats, shapes: VariableShapes) -> list[Floats]:
+    parts = np.split(points, np.cumsum([*map(math.prod, shapes)])[:-1], axis=1)
+    return [part.reshape(len(points), *shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def on_flat(method: Callable[..., Any], shapes: VariableShapes) -> Callable[[Floats], Any]:
+    """`method` at one flat point, with whatever it returns or raises."""
+    own = _argument_shapes(method, shapes)
+    return lambda point: method(*(each[0] for each in _arguments(point[None], own)))
+
+
+def joint_density(method: Callable[..., Any], shapes: VariableShapes) -> Callable[..., Floats]:
+    """The log density at each of many points, of a `method` that takes one point or many."""
+    shapes = _argument_shapes(method, shapes)
 
     def total(values: Any, count: int) -> Floats:
         return np.asarray(values, dtype=float).reshape(count, -1).sum(axis=1, keepdims=True)
 
     def logpdf(points: Floats, *, strict: bool = False) -> Floats:
         """If `strict`, a logpdf that raises at every point is broken, not zero."""
-        parts = zip(np.split(points, ends, axis=1), shapes, strict=True)
-        arguments = [part.reshape(len(points), *shape) for part, shape in parts]
-        return _evaluated(method, arguments, total, 1, strict)[:, 0]
+        return _evaluated(method, _arguments(points, shapes), total, 1, strict)[:, 0]
 
     return logpdf
 
@@ -68,13 +82,14 @@ def _evaluated(
     width: int,
     strict: bool,
 ) -> Floats:
-    """`[point, width]`, in one call if that gives the last point what it gets alone."""
-    count, errors = len(arguments[0]), []
+    """`[point, width]`, in one call if that gives the first and last what they get alone."""
+    count = len(arguments[0])
+    errors: list[Exception] = []
 
     def alone(*point: Any) -> Floats:
         try:
             value = method(*point)
-        except _OUTSIDE as error:
+        except OUTSIDE as error:
             errors.append(error)
             return np.full(width, -np.inf)
         return as_rows(value, 1)[0]
@@ -82,18 +97,35 @@ def _evaluated(
     if not count:
         return np.empty((0, width))
     with np.errstate(all="ignore"):
-        last, values = alone(*(argument[-1] for argument in arguments)), None
+        ends = np.array([alone(*(each[i] for each in arguments)) for i in sorted({0, count - 1})])
+        # Where it fails on a single point, it may be written for many.
+        failed = np.isneginf(ends).all(axis=1, keepdims=True) & bool(errors)
         errors.clear()
-        with suppress(*MISCALLED, *_OUTSIDE):
-            together = as_rows(method(*arguments), count)
-            # Where it fails on a single point, it is written for many.
-            same = np.isclose(together[-1], last, rtol=1e-9, equal_nan=True) | np.isneginf(last)
-            values = together if same.all() else None
+        values = _together(method, arguments, as_rows)
+        if values is not None:
+            same = np.isclose(values[sorted({0, count - 1})], ends, rtol=1e-9, equal_nan=True)
+            values = values if np.all(same | failed) else None
         if values is None:
             values = np.array(list(map(alone, *arguments)))
     if strict and len(errors) == count:
         raise ValueError(f"a claimed logpdf raises at the draws: {errors[0]}") from errors[0]
     return np.where(np.isnan(values), -np.inf, values)
+
+
+def _together(
+    method: Callable[..., Any], arguments: list[Floats], as_rows: Callable[[Any, int], Floats]
+) -> Floats | None:
+    count = given = len(arguments[0])
+    # With as many points as elements, a method for one point could take the one for the other.
+    while any(given in each.shape[1:] for each in arguments):
+        given += 1
+    if given > count:
+        arguments = [each[np.arange(given) % count] for each in arguments]
+    with suppress(*MISCALLED, *OUTSIDE):
+        values = method(*arguments)
+        if given == 1 or np.shape(values)[:1] == (given,):
+            return as_rows(values, given)[:count]
+    return None
 
 
 def joint_sampler(dist: Any, shapes: VariableShapes) -> Rvs | None:

@@ -1,6 +1,6 @@
 """Independent draws of a claim, for what it does not state outright."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, cycle, islice
 
 import numpy as np
@@ -8,9 +8,11 @@ from scipy.special import ndtr
 
 from closedform.claims.distribution import ClaimedDistribution
 from closedform.claims.marginals import is_scipy
+from closedform.claims.states import enumerated, whole_steps
 from closedform.exact.inputs import Floats
 
 type LogDensity = Callable[[Floats], Floats]
+type Proposal = Callable[[Floats, np.random.Generator], tuple[Floats, Floats | float]]
 
 _FOR_CONSISTENCY = 10_000
 _FOR_MARGINALS = 100_000
@@ -18,6 +20,7 @@ _FOR_DEPENDENCE = 40_000
 _SIZED_FOR = 0.05  # a finer resolution takes more of them
 _MAX_VALUES = 20_000_000
 _MIN_STEPS, _MAX_STEPS = 12, 400
+_SWEEPS = 30
 _FORGOTTEN = 0.02
 _PROPOSAL_DF = 4
 _LEAST_FAR_MASS = 1e-3
@@ -45,11 +48,32 @@ def draw_reference(
         return claim.rvs(size, rng)
     # Metropolis-Hastings walkers run on the claimed density until they forget their start, `draws`.
     assert claim.logpdf is not None
+    if claim.discrete:
+        return _draw_whole_numbers(claim, draws, size, rng)
     origin = draws[rng.integers(len(draws), size=size)]
     logpdf = _tabulated(claim.logpdf, draws[:, 0]) if draws.shape[1] == 1 else claim.logpdf
     start = _with_far_mass(claim.logpdf, origin, rng) if draws.shape[1] == 1 else origin
     for walkers, logp in islice(_metropolis(logpdf, start, rng), _MIN_STEPS, _MAX_STEPS):
         if np.isfinite(logp).all() and _forgot(origin, walkers):
+            return walkers
+    return None
+
+
+def _draw_whole_numbers(
+    claim: ClaimedDistribution, draws: Floats, size: int, rng: np.random.Generator
+) -> Floats | None:
+    assert claim.logpdf is not None
+    assert claim.bounds is not None
+    draws = draws.round().clip(*claim.bounds)
+    if found := enumerated(claim.logpdf, claim.bounds, draws):
+        states, chances = found
+        return states[rng.choice(len(states), size, p=chances)]
+    origin = draws[rng.integers(len(draws), size=size)]
+    steps = _metropolis(claim.logpdf, origin, rng, whole_steps(origin))
+    # Most steps move one element, so a sweep of them counts for a few of a density's.
+    sweep = origin.shape[1]
+    for walkers, logp in islice(steps, _MIN_STEPS + sweep, _MAX_STEPS + _SWEEPS * sweep, sweep):
+        if np.isfinite(logp).all() and _forgot(origin, walkers, discrete=True):
             return walkers
     return None
 
@@ -75,7 +99,7 @@ def contradicts_itself(claim: ClaimedDistribution, elements: int, rng: np.random
 
     Metropolis steps on the right density would leave their draws distributed as they were.
     """
-    if claim.logpdf is None or is_scipy(claim.source):
+    if claim.logpdf is None or claim.normalised or is_scipy(claim.source):
         return False
     if claim.rvs:
         before = claim.rvs(_FOR_CONSISTENCY, rng)
@@ -83,21 +107,24 @@ def contradicts_itself(claim: ClaimedDistribution, elements: int, rng: np.random
         before = claim.marginals[0].quantiles(rng.random(_FOR_CONSISTENCY))
     else:
         return False
-    after, logp = next(islice(_metropolis(claim.logpdf, before, rng), _MIN_STEPS, None))
-    low, middle, high = np.quantile(before, (0.2, 0.5, 0.8), axis=0)
-    old, new = (np.hstack([x > middle, (x < low) | (x > high)]) for x in (before, after))
+    steps = _metropolis(claim.logpdf, before, rng, whole_steps(before) if claim.discrete else None)
+    after, logp = next(islice(steps, _MIN_STEPS + claim.discrete * 3 * elements, None))
+    old, new = (_bands(points, before, 0.2, claim.discrete) for points in (before, after))
     gained, lost = np.sum(new & ~old, axis=0), np.sum(old & ~new, axis=0)
     drifted = (gained - lost) ** 2 > 49 * (gained + lost)  # McNemar's test, at a z of 7
     return bool(np.isneginf(logp).mean() > 0.01 or drifted.any())
 
 
 def _metropolis(
-    logpdf: LogDensity, origin: Floats, rng: np.random.Generator
+    logpdf: LogDensity,
+    origin: Floats,
+    rng: np.random.Generator,
+    proposals: Iterable[Proposal] | None = None,
 ) -> Iterator[tuple[Floats, Floats]]:
     """The walkers and their log densities, before each step."""
     walkers, logp = origin.copy(), logpdf(origin)
     opening = _reflection, _long_jump, _long_jump
-    for propose in chain(opening, cycle([_differential, _independence])):
+    for propose in proposals or chain(opening, cycle([_differential, _independence])):
         yield walkers, logp
         proposed, correction = propose(walkers, rng)
         new_logp = logpdf(proposed)
@@ -164,13 +191,19 @@ def _independence(walkers: Floats, rng: np.random.Generator) -> tuple[Floats, Fl
     return proposed, (df + moving.sum()) / 2 * (new - old)
 
 
-def _forgot(origin: Floats, walkers: Floats) -> bool:
+def _bands(points: Floats, like: Floats, tail: float, discrete: bool) -> np.ndarray:
+    """Whether each element is high, and whether far out, among the points `like` them."""
+    low, middle, high = np.quantile(like, (tail, 0.5, 1 - tail), axis=0)
+    bands = [points > middle, (points < low) | (points > high)]
+    # With ties, there may be nothing above the median.
+    return np.hstack([*bands, points < middle] if discrete else bands)
+
+
+def _forgot(origin: Floats, walkers: Floats, discrete: bool = False) -> bool:
     """Whether being low, high or far out at the start says nothing of where a walker is now."""
-
-    def bands(points: Floats) -> Floats:
-        low, middle, high = np.quantile(points[:5000], (0.1, 0.5, 0.9), axis=0)
-        return np.hstack([points > middle, (points < low) | (points > high)]).astype(np.float32)
-
-    before, now = bands(origin), bands(walkers)
+    before, now = (
+        _bands(points, (origin if discrete else points)[:5000], 0.1, discrete).astype(np.float32)
+        for points in (origin, walkers)
+    )
     covariance = np.mean(before * now, axis=0) - before.mean(axis=0) * now.mean(axis=0)
     return bool(np.all(np.abs(covariance) <= _FORGOTTEN * before.std(axis=0) * now.std(axis=0)))

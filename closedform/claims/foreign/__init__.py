@@ -1,0 +1,1 @@
+"""Distributions of other libraries, given the methods of SciPy's."""
