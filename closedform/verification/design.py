@@ -96,8 +96,12 @@ class Design:
         return self.for_an_element.times(self.false_alarm)
 
     def beside(self, error: float) -> AlphaBudget:
+        """For an element that is claimed with this standard error."""
+        return self.for_an_element.times(self.again(error))
+
+    def again(self, error: float) -> float:
         """Every stage meets the same error in a reference, so each is held to the whole rate."""
-        return self.for_an_element.times(self.false_alarm / self.rate if error else 1.0)
+        return self.false_alarm / self.rate if error else 1.0
 
     @cached_property
     def for_dependence(self) -> AlphaBudget:

@@ -16,6 +16,7 @@ from closedform.verification.checks import QUANTILE_LEVELS
 from closedform.verification.design import Design
 from closedform.verification.exact.density import covers_model
 from closedform.verification.montecarlo.comparison import Comparison, Element
+from closedform.verification.montecarlo.covariance import compare_covariance
 from closedform.verification.montecarlo.dependence import compare_dependence
 from closedform.verification.montecarlo.evidence import EstimatedEvidence
 from closedform.verification.montecarlo.moments import (
@@ -65,7 +66,7 @@ class Examiner:
             doubts = [f"An element of `{claim.name}` never moved."] if trusted else []
             gathered = Gathered(doubts=doubts)
         elif distribution.marginals and distribution.marginals[0].cdf is None:
-            gathered = self._on_moments(elements, draws, distribution.marginals[0])
+            gathered = self._on_moments(claim, elements, draws, distribution.marginals[0])
         else:
             gathered = self._on_distribution(claim, elements, draws, covered)
         if not covered and self._contradicts_itself(claim):
@@ -144,7 +145,7 @@ class Examiner:
         )
 
     def _on_moments(
-        self, elements: Sequence[Element], draws: Floats, stated: Marginals
+        self, claim: Claim, elements: Sequence[Element], draws: Floats, stated: Marginals
     ) -> Gathered:
         gathered, kind = Gathered(), kind_of(draws)
         for index, element in enumerate(elements):
@@ -156,6 +157,17 @@ class Examiner:
                     f"`{element.label}` never moved from {element.draws[0, 0]:.6g}. Either the "
                     "claim is wrong, or it rests on an event too rare for these draws."
                 )
+        if claim.has_dependence and (covariance := claim.distribution.covariance) is not None:
+            errors = np.max(stated.mean_se / stated.sd)
+            budget = self.design.for_dependence.times(self.design.again(errors))
+            gathered.comparisons += compare_covariance(
+                claim.labels,
+                draws,
+                stated.mean,
+                covariance,
+                budget,
+                errors**-2 if errors else np.inf,
+            )
         return gathered
 
     def _reference(self, claim: Claim, draws: Floats) -> Floats | None:
