@@ -43,8 +43,8 @@ class ClaimedDistribution:
     integrate to 1, and that of a `discrete` one is a joint logpmf, with no mass outside
     `bounds[(least, greatest), element]`.
 
-    One that is not `joint` and has no `marginals` claims those of its `logpdf` and `rvs`, in which
-    the elements are independent.
+    Marginals with no cdf are known only by `rvs` and by `if_independent`, the log density that
+    their elements would have together. That is no part of the claim, so it is not its `logpdf`.
     """
 
     source: Any
@@ -58,6 +58,7 @@ class ClaimedDistribution:
     discrete: bool = False
     covariance: Floats | None = None
     bounds: Floats | None = None
+    if_independent: Callable[..., Floats] | None = None
 
 
 def adapt(
@@ -84,7 +85,9 @@ def adapt(
 def independent(claimed: ClaimedDistribution) -> ClaimedDistribution:
     """A joint claim as it is, and marginals as the joint distribution of independent elements."""
     if claimed.logpdf:
-        return claimed if claimed.joint else replace(claimed, joint=True)
+        return claimed
+    if claimed.if_independent:
+        return replace(claimed, joint=True, logpdf=claimed.if_independent)
     parts = [] if claimed.joint else list(runs(claimed.marginals or ()))
     densities = [(run, part.log_density) for run, part in parts if part.log_density]
     if not parts or len(densities) < len(parts):
@@ -146,16 +149,18 @@ def _from_translation(
 def _from_batch(
     batch: Batch, shape: tuple[int, ...], rng: np.random.Generator
 ) -> ClaimedDistribution:
-    dist, alone = over(batch, shape), math.prod(shape) == 1
+    dist = over(batch, shape)
     if batch.discrete:
         return _adapt(dist, None, [shape], rng)
     logpdf, rvs = joint_density(dist.logpdf, [shape]), joint_sampler(dist, [shape])
-    if not hasattr(dist, "cdf"):
-        return ClaimedDistribution(dist, alone or bool(batch.event), None, logpdf, rvs)
-    marginals = [from_distribution(dist, shape, rng, valid=True)]
-    if alone:
+    marginals = (
+        [from_distribution(dist, shape, rng, valid=True)] if "cdf" in batch.optional else None
+    )
+    if batch.event or math.prod(shape) == 1:
         return ClaimedDistribution(dist, True, marginals, logpdf, rvs)
-    return ClaimedDistribution(dist, False, marginals)
+    if marginals:
+        return ClaimedDistribution(dist, False, marginals)
+    return ClaimedDistribution(dist, False, None, rvs=rvs, if_independent=logpdf)
 
 
 def _from_pmf(dist: Any, found: Marginals | JointPmf) -> ClaimedDistribution:

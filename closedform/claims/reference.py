@@ -6,7 +6,7 @@ from itertools import chain, cycle, islice
 import numpy as np
 from scipy.special import ndtr
 
-from closedform.claims.distribution import ClaimedDistribution
+from closedform.claims.distribution import ClaimedDistribution, independent
 from closedform.claims.marginals import is_scipy
 from closedform.claims.states import enumerated, whole_steps
 from closedform.exact.inputs import Floats
@@ -47,6 +47,7 @@ def draw_reference(
     if claim.rvs is not None:
         return claim.rvs(size, rng)
     # Metropolis-Hastings walkers run on the claimed density until they forget their start, `draws`.
+    claim = independent(claim)
     assert claim.logpdf is not None
     if claim.discrete:
         return _draw_whole_numbers(claim, draws, size, rng)

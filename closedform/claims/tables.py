@@ -67,10 +67,15 @@ class PmfTable:
         return sums / sums[-1]
 
     def logpmf(self, points: Floats) -> Floats:
-        return restricted(self.log_density, self.bounds)(points) - self.log_total
+        rows = points - self.first
+        listed = (rows >= 0) & (rows < len(self.logs)) & (rows == np.round(rows))
+        logs = np.take_along_axis(self.logs, np.where(listed, rows, 0).astype(np.intp), axis=0)
+        if (beyond := ~listed.all(axis=1)).any():
+            logs[beyond] = restricted(self.log_density, self.bounds)(points[beyond])
+        return logs - self.log_total
 
     def cdf(self, points: Floats) -> Floats:
-        rows = np.clip(np.nan_to_num(np.floor(points - self.first + 1)), 0, len(self.logs))
+        rows = np.clip(np.nan_to_num(np.floor(points) - self.first + 1), 0, len(self.logs))
         return np.take_along_axis(self._below, rows.astype(np.intp), axis=0)
 
     def ppf(self, levels: Floats) -> Floats:

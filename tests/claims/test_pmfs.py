@@ -62,6 +62,7 @@ def test_an_indexed_table_is_read_once_and_needs_no_constant(weights, first, nor
 def test_a_pmf_s_support_is_found(logpmf, same):
     found = tabulated(logpmf)
     assert found.at_most(WHOLE) == pytest.approx(same.cdf(WHOLE))
+    assert found.at_most(np.nextafter(WHOLE, -np.inf)) == pytest.approx(same.cdf(WHOLE - 1))
     assert found.log_density(WHOLE) == pytest.approx(same.logpmf(WHOLE))
 
 

@@ -143,6 +143,6 @@ def test_a_bad_covariance_is_named(options, message, rng):
 def test_no_library_is_imported_for_a_claim_that_is_not_its_own():
     code = (
         "import sys, closedform.claims.claim, closedform.verification.compare\n"
-        "assert not {'pymc', 'pytensor', 'jax', 'torch'} & set(sys.modules)"
+        "assert not {'pymc', 'pytensor', 'numpyro', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -72,6 +72,13 @@ def test_a_batch_claims_nothing_of_dependence_even_with_no_cdf(rng):
     assert verdicts(draws, *claims) == ["agrees", "disagrees"]
 
 
+def test_marginals_with_no_cdf_are_not_held_to_a_joint_density():
+    with pm.Model() as model:
+        pm.MvNormal("x", 0, COV)
+    claim = pm.SkewNormal.dist(sigma=np.sqrt(COV.diagonal()), alpha=0)
+    assert cf.verify(model, {"x": claim}, sample=False).verdict == "inconclusive"
+
+
 def test_categories_mixtures_and_atoms_are_checked(rng):
     draws = np.stack([rng.choice(3, SIZE, p=row) for row in ROWS], axis=-1)
     claims = (pm.Categorical.dist(p=p) for p in (ROWS, ROWS[::-1]))

@@ -16,8 +16,11 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.utils import ParameterValueError
 from pymc.pytensorf import expand_inner_graph, rvs_in_graph
 from pytensor.compile import SharedVariable
+from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
-from pytensor.graph import Constant, vectorize_graph
+from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.graph import Constant, node_rewriter, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors, graph_inputs, walk
 from pytensor.tensor.random import basic
 from pytensor.tensor.random.op import RandomVariable
@@ -122,7 +125,7 @@ def _interpreted(inputs: Sequence[Any], outputs: Any, **options: Any) -> Callabl
 def _shape(dist: Any) -> ArrayShape:
     if None not in dist.type.shape:
         return dist.type.shape
-    shape = pytensor.graph.rewrite_graph(dist.shape, ("ShapeOpt", "canonicalize"), clone=True)
+    shape = rewrite_graph(dist.shape, ("ShapeOpt", "canonicalize"), clone=True)
     return tuple(map(int, _interpreted([], shape)()))
 
 
@@ -163,6 +166,17 @@ def _why(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
+@node_rewriter([OpFromGraph])
+def _inline(graph: Any, node: Any) -> Any:
+    return inline_ofg_node(node)
+
+
+def _inlined(graph: Any) -> Any:
+    """Vectorised whole, an inner graph such as a mixture's logsumexp runs point by point."""
+    with _interpreting():
+        return rewrite_graph(graph, (), custom_rewrite=in2out(_inline), clone=True)
+
+
 def _on_points(derive: Callable[..., Any], dist: Any, whole: ArrayShape) -> OnPoints | None:
     """None if PyMC has no such formula for it."""
     dtype = "float64" if dist.dtype.startswith("float") else "int64"
@@ -172,7 +186,7 @@ def _on_points(derive: Callable[..., Any], dist: Any, whole: ArrayShape) -> OnPo
     except NotImplementedError:
         return None
     _require_fixed([graph])
-    function = cache(lambda: _interpreted([many], vectorize_graph(graph, {one: many})))
+    function = cache(lambda: _interpreted([many], vectorize_graph(_inlined(graph), {one: many})))
 
     def call(values: Floats) -> Floats:
         found = np.asarray(function()(values.astype(dtype)), dtype=float)
