@@ -214,6 +214,8 @@ def from_distribution(
         return np.broadcast_to(values, (len(levels), *(shape or (1,)))).reshape(len(levels), -1)
 
     def at_most(points: Floats) -> Floats:
+        # Between whole numbers, the cdf of SciPy's new-style distributions is not flat.
+        points = np.floor(points) if discrete and hasattr(dist, "icdf") else points
         return _cdf(dist, points.reshape(-1, *shape).astype(float)).reshape(points.shape)
 
     def find_moments() -> tuple[Floats, Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from closedform.claims.distribution import ClaimedDistribution, independent
-from closedform.claims.marginals import is_scipy
+from closedform.claims.methods import is_scipy
 from closedform.claims.states import enumerated, whole_steps
 from closedform.exact.inputs import Floats
 
@@ -114,6 +114,14 @@ def contradicts_itself(claim: ClaimedDistribution, elements: int, rng: np.random
     gained, lost = np.sum(new & ~old, axis=0), np.sum(old & ~new, axis=0)
     drifted = (gained - lost) ** 2 > 49 * (gained + lost)  # McNemar's test, at a z of 7
     return bool(np.isneginf(logp).mean() > 0.01 or drifted.any())
+
+
+def wandered(claim: ClaimedDistribution, starts: Floats, rng: np.random.Generator) -> Floats:
+    """Where a few Metropolis steps on the claimed density lead. They need not have converged."""
+    assert claim.logpdf is not None
+    steps = _metropolis(claim.logpdf, starts, rng, whole_steps(starts) if claim.discrete else None)
+    walkers, logp = next(islice(steps, _MIN_STEPS, None))
+    return walkers[np.isfinite(logp)]
 
 
 def _metropolis(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.compile import SharedVariable
@@ -95,7 +96,8 @@ def interpreted(
     plain = {variable: variable.type() for variable in inputs}
     graph = substitute(outputs, plain)
     mode = _INTERPRETED if rewritten else _AS_WRITTEN
-    with COMPILING:
+    # A scan would else build its inner graph in C, even here.
+    with COMPILING, pytensor.config.change_flags(cxx=""):
         function = pm.compile(
             list(plain.values()), graph, mode=mode, on_unused_input="ignore", random_seed=0
         )

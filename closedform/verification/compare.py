@@ -55,7 +55,9 @@ def compare(
         raise ValueError("a Conditional says nothing of draws: check it with cf.verify(model, ...)")
     design = Design(agenda, false_alarm, tolerance, resolution)
     free = None if model is None else [rv.name for rv in model.free_RVs]
-    drawn = Drawn(trace, examine(trace, Roles(design.positions, free, design.discrete)))
+    drawn = Drawn(
+        trace, examine(trace, Roles(design.positions, free, design.discrete & {*design.positions}))
+    )
     options = given_options(locals(), _DEFAULTS)
     changed = {keyword: value for keyword, value in options.items() if value != _DEFAULTS[keyword]}
     subject = "draws, exact" if model is None else "draws, exact, model=model"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -75,7 +76,8 @@ class Design:
     @cached_property
     def discrete(self) -> set[int]:
         """The elements that are claimed to have a pmf."""
-        return {
+        joint = (claim.positions for claim in self.claims if claim.distribution.discrete)
+        return set(chain(*joint)) | {
             position
             for claim in self.claims
             for run, marginals in runs(claim.distribution.marginals or ())

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from closedform.claims.claim import Claim
-from closedform.claims.marginals import Marginals, from_sample, is_scipy, runs
+from closedform.claims.marginals import Marginals, from_sample, runs
+from closedform.claims.methods import is_scipy
 from closedform.claims.precision import fit_single
 from closedform.claims.reference import contradicts_itself, draw_reference
 from closedform.draws.health import Drawn

@@ -18,7 +18,7 @@ from closedform.draws.mixing import measure_mixing
 from closedform.sampling.options import MAX_VALUES
 
 if TYPE_CHECKING:
-    from closedform.sampling.predictive import FreshCopy
+    from closedform.sampling.predictive.copy import FreshCopy
     from closedform.sampling.target import Target
 
 MAX_PREDICTED = MAX_VALUES // 50_000
@@ -43,7 +43,7 @@ class Predictions:
     ) -> Predictions:
         if not stated:
             return cls()
-        from closedform.sampling.predictive import FreshCopy  # they load PyMC
+        from closedform.sampling.predictive.copy import FreshCopy  # they load PyMC
         from closedform.sampling.target import layout_of
 
         fresh, model = {}, target.model

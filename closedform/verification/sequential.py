@@ -30,7 +30,7 @@ _SECOND_STAGE_GROWTH = _GROWTH_FOR_UNSEEN = 3
 _HINTS = 100
 _WORTH_A_LOOK = 1.5  # nearer its end than this, a run costs less to finish than to test
 _SECOND_OPINION = 5  # first rounds: all that a claim gets which an exact check has settled
-_MOST_FOR_A_BRIDGE = 100_000  # draws, past which more will not make its error trustworthy
+_MOST_FOR_A_BRIDGE = 400_000  # draws, past which bridge sampling leaves the rest unused
 
 
 def run_test(
@@ -102,10 +102,8 @@ def _settles(look: Look) -> bool:
 def _shortfall(look: Look) -> float:
     """The draws needed to reach the required resolution, over those held."""
     required, for_evidence = look.design.required, 0.0
-    if look.estimated:
-        for_evidence = look.estimated.shortfall(required)
-    elif look.estimates and look.drawn.health.size < _MOST_FOR_A_BRIDGE:
-        for_evidence = _GROWTH_FOR_UNSEEN
+    if look.estimates and look.drawn.health.size < _MOST_FOR_A_BRIDGE:
+        for_evidence = look.estimated.shortfall(required) if look.estimated else _GROWTH_FOR_UNSEEN
     # Limits tighten as draws grow, so a power of 2 would overshoot from a short run.
     return max(float(look.resolution.own / required) ** 1.6, for_evidence)
 

@@ -48,8 +48,9 @@ def exact_result(proofs: Proofs, replay: Replay) -> Result:
         replay=replay,
         claims=proofs.design.agenda.names,
         doubts=tuple(
-            f"The exact check of `{check.claim}` resolves only {check.resolution:.2g}, where "
-            f"{required:g} is asked, for rounding or for the claim's own error."
+            f"The exact check of `{check.claim}` resolves only {check.resolution:.2g}, for "
+            "rounding or for the claim's own error. It must reach "
+            f"{max(required, MOST_NATS * (check.kind == 'evidence')):g}, or a coarser `resolution`."
             for check in proofs.blunt
         ),
         exact=proofs.checks,
@@ -266,7 +267,10 @@ class Look:
                 "trusted. Check a smaller model, or write a hierarchy in its non-centred form."
             )
         elif found and found.shortfall(required) > 1:
-            yield f"The draws resolve {nats:.3g} nats, not {required:g}. {self._way_on}"
+            yield (
+                f"The draws resolve {nats:.3g} nats of the evidence, not {required:g}. Ask for a "
+                "coarser resolution."
+            )
         elif nats > max(required, MOST_NATS) and not (found and found.stated.lower_bound):
             yield (
                 f"With its own error, the evidence is resolved only to {nats:.2g} nats. Give a "

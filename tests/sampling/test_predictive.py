@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 import pytest
 from scipy import stats
 
-from closedform.sampling.predictive import FreshCopy
+from closedform.sampling.predictive.copy import FreshCopy
 from closedform.sampling.target import prepare
 
 X = np.array([0.5, 1.0, 2.0])
@@ -216,7 +216,7 @@ def test_a_change_point_is_followed_and_gives_every_row_its_own_kind(seed):
     copy, points = FreshCopy.of(prepare(model, ()), "y"), np.array([[1.0], [4.0]])
     drawn = copy.draw(points, np.arange(5), np.random.default_rng(seed))
     np.testing.assert_allclose(drawn, [[1, 9, 9, 9, 9], [1, 1, 1, 1, 9]], atol=1e-7)
-    assert len(set(copy.kinds(points))) == 5
+    assert len(set(copy.kinds())) == 5
 
 
 GROUP = np.array([0, 1, 0, 2, 1, 0])
@@ -242,7 +242,7 @@ SIX = np.ones(6)
 )
 def test_kinds(observe, expected):
     copy = copy_of(observe)
-    kinds = copy.kinds(np.ones((2, len(copy.target.free))))
+    kinds = copy.kinds()
     assert np.array_equal(np.equal.outer(kinds, kinds), np.equal.outer(expected, expected))
 
 

@@ -1,6 +1,6 @@
 """A graph evaluated at many points in one call, with nothing to compile."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pytensor.graph import Constant, rewrite_graph, vectorize_graph
-from pytensor.graph.rewriting.basic import out2in
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.graph import Constant, node_rewriter, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import EquilibriumGraphRewriter, out2in
 from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.tensor.random.type import RandomType
 
 from closedform.sampling import graphs
 from closedform.sampling.graphs import Variable
@@ -29,6 +32,19 @@ def lowered(outputs: Sequence[Variable]) -> list[Variable]:
             custom_rewrite=out2in(local_check_parameter_to_ninf_switch),
             clone=True,
         )
+
+
+def inlined(outputs: Sequence[Variable], kept: Callable[[Variable], object]) -> list[Variable]:
+    """With no Op that hides a graph, which would run point by point, but for those to be `kept`."""
+
+    @node_rewriter([OpFromGraph])
+    def inline(graph: Any, node: Any) -> list[Variable] | None:
+        [output, *_] = (own for own in node.outputs if not isinstance(own.type, RandomType))
+        return None if kept(output) else inline_ofg_node(node)
+
+    rewriter = EquilibriumGraphRewriter([inline], max_use_ratio=100)
+    with graphs.COMPILING:
+        return lowered(rewrite_graph(list(outputs), (), custom_rewrite=rewriter, clone=True))
 
 
 def as_tensors(
@@ -52,7 +68,7 @@ class Batched:
             own: pt.tensor(dtype=own.dtype, shape=(None, *own.type.shape))
             for own in self._inputs[: self._varying]
         }
-        batch = vectorize_graph(self._outputs, rows)
+        batch = vectorize_graph(inlined(self._outputs, graphs.is_random), rows)
         # What depends on no varying input has no axis of rows.
         pairs = zip(batch, self._outputs, strict=True)
         batch = [pt.shape_padleft(many, 1 + one.ndim - many.ndim) for many, one in pairs]

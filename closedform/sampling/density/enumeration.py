@@ -19,6 +19,7 @@ MAX_WORK = 1e9
 _MAX_VALUES = 50_000_000  # states times recorded elements
 _AT_ONCE = 2**16
 _ULPS = 64
+_FEW = 4096
 # All the states under this have less mass together than rounding leaves of a sum of chances.
 _NEGLIGIBLE = 1e-24
 
@@ -52,7 +53,9 @@ class Enumeration:
         if not np.isfinite(total := logsumexp(heights)):
             return "improper"
         chances = np.exp(heights - heights.max())
-        kept = np.flatnonzero(chances > _NEGLIGIBLE)
+        # A few of the negligible ones stay, to show the scale of what is all but constant.
+        rare = np.flatnonzero((chances <= _NEGLIGIBLE) & np.isfinite(heights))
+        kept = np.r_[np.flatnonzero(chances > _NEGLIGIBLE), rare[:: len(rare) // _FEW + 1]]
         return cls(target, states(kept), chances[kept] / chances[kept].sum(), float(total))
 
     def rounding_of_integral(self, epsilon: float) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,8 +45,16 @@ _TINY = 1e-3  # in sd, or in nats
 _MOST_LISTED, _MOST_SHOWN, _MOST_ROWS = 4, 8, 200
 
 
+def failures(result: Result) -> list[ExactCheck]:
+    """The worst first. The errors of a conditional or an evidence are not in sd, so come last."""
+    failed = (check for check in result.exact if not check.holds)
+    return sorted(
+        failed, key=lambda c: 0 if c.kind in ("conditional", "evidence") else -c.worst_error
+    )
+
+
 def first_failure(result: Result) -> ExactCheck | None:
-    return next((check for check in result.exact if not check.holds), None)
+    return next(iter(failures(result)), None)
 
 
 def disagreement(check: ExactCheck) -> str:
@@ -59,7 +67,7 @@ def disagreement(check: ExactCheck) -> str:
     if check.method == "density" or not check.gaps:
         found = "Its density differs."
     else:
-        found = f"It is off by {_sd(check)}"
+        found = f"It is off by {_sd(check)}" if np.isfinite(check.worst_error) else "It is off"
         found += f", in {check.wrong:,} of {check.compared:,}." if check.compared > 1 else "."
     return f"Disagrees: the closed form of {name} is not this model's {check.kind}. {found}"
 
@@ -79,12 +87,16 @@ def evidence_disagreement(gap: Gap) -> str:
 
 
 def failure_blocks(result: Result) -> list[Block]:
-    """The state and the numbers of each check that fails."""
+    """The state and the numbers of the checks that fail."""
+    failed = failures(result)
     blocks: list[Block] = []
-    for check in [check for check in result.exact if not check.holds][:_MOST_LISTED]:
-        if check.kind == "conditional":
-            blocks += _at_state(check, leading=check is first_failure(result))
+    gaps = [gap for c in failed[:_MOST_LISTED] if c.kind != "conditional" for gap in c.gaps]
+    for check in (check for check in failed[:_MOST_LISTED] if check.kind == "conditional"):
+        blocks += _at_state(check, leading=check is failed[0])
         blocks += [gaps_table(check.gaps)] if check.gaps else []
+    blocks += [gaps_table(gaps)] if gaps else []
+    if rest := [check.claim for check in failed[_MOST_LISTED:]]:
+        blocks.append(f"These fail too: {_names(rest)}.")
     return blocks
 
 
@@ -113,7 +125,7 @@ def _short(value: Any) -> str:
     )
 
 
-def gaps_table(gaps: tuple[Gap, ...], caption: str = "") -> Table:
+def gaps_table(gaps: Sequence[Gap]) -> Table:
     def row(gap: Gap) -> list[Cell]:
         size = max(abs(gap.claimed), abs(gap.true))
         figures = figures_for(size, max(abs(gap.claimed - gap.true), gap.allowance), least=4)
@@ -121,7 +133,7 @@ def gaps_table(gaps: tuple[Gap, ...], caption: str = "") -> Table:
         past = Badge("past", "bad") if gap.failed else ""
         return [gap.quantity, gap.statistic, *values, Number.of(gap.allowance, ".1g"), past]
 
-    return Table(["", "", "claimed", "model's", "allowed", ""], list(map(row, gaps)), caption)
+    return Table(["", "", "claimed", "model's", "allowed", ""], list(map(row, gaps)))
 
 
 def checks_table(result: Result) -> list[Block]:

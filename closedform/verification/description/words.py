@@ -46,35 +46,47 @@ def headline(result: Result) -> str:
 
 
 def _agreement(result: Result) -> str:
-    within = f"{result.tolerance:g} sd" if result.tolerance else "Monte Carlo error"
-    in_nats = not math.isnan(result.evidence_resolution)
-    errors = [] if in_nats and len(result.claims) == 1 else [f"{result.resolution:.2g} sd"]
-    evidence = [f"{result.evidence_resolution:.2g} in the log evidence"] * in_nats
+    in_nats, bound = not math.isnan(result.evidence_resolution), _bound(result)
+    if bound and len(result.claims) == 1:
+        return f"Agrees. {bound}"
+    errors = [] if in_nats and len(result.claims) == 1 else _errors(result)
+    errors += [f"{result.evidence_resolution:.2g} in the log evidence"] * (in_nats and not bound)
+    error = " or ".join(filter(None, [", ".join(errors[:-1]), errors[-1]]))
+    if result.tolerance:
+        how = f"within {result.tolerance:g} sd"
+    elif not result.settled:
+        how = "within Monte Carlo error"
+    else:
+        sharp = max(check.resolution for check in result.exact) < _EXACT
+        how = "exactly" if sharp else "with the exact answer"
+    caught = "caught" if result.settled else "caught 95 times in 100"
+    if result.reference_error:
+        caught += f", but for the reference's own error of {result.reference_error:.2g} sd"
+    return f"Agrees {how}. An error of {error} would be {caught}. {bound}".rstrip()
+
+
+def _errors(result: Result) -> list[str]:
     if result.settled:
-        return _exact_agreement(result, " or ".join(errors + evidence))
-    errors = [f"{error} in a mean" for error in errors]
+        return [f"{result.resolution:.2g} sd"]
+    errors = [f"{result.resolution:.2g} sd in a mean"]
     if not math.isnan(result.sd_resolution):
         errors.append(f"{result.sd_resolution:.1%} in an sd")
     if not math.isnan(result.cdf_resolution):
         errors.append(f"{result.cdf_resolution:.2g} in a cdf")
-    errors += evidence
-    error = " or ".join(filter(None, [", ".join(errors[:-1]), errors[-1]]))
-    aside = f", but for the reference's own error of {result.reference_error:.2g} sd"
-    return (
-        f"Agrees within {within}. An error of {error} "
-        f"would be caught 95 times in 100{aside if result.reference_error else ''}."
-    )
+    return errors
 
 
-def _exact_agreement(result: Result, error: str) -> str:
-    gaps = [gap for check in result.exact if check.kind == "evidence" for gap in check.gaps]
-    if len(result.claims) == 1 and gaps and gaps[0].statistic == "lower bound":
-        below = max(gaps[0].true - gaps[0].claimed, 0)
-        return f"Agrees: the bound is {below:.3g} below the log evidence."
-    sharp = max(check.resolution for check in result.exact) < _EXACT
-    how = "exactly" if sharp else "with the exact answer"
-    how = f"within {result.tolerance:g} sd" if result.tolerance else how
-    return f"Agrees {how}. An error of {error} would be caught."
+def _bound(result: Result) -> str:
+    """A lower bound is only held to being one."""
+    stated = [(gap.statistic, gap.claimed) for check in result.exact for gap in check.gaps]
+    stated += [
+        (check.statistic, check.exact) for check in result.checks if check.kind == "log_evidence"
+    ]
+    bounds = [value for statistic, value in stated if statistic == "lower bound"]
+    if not (bounds and result.log_evidence):
+        return ""
+    below = max(result.log_evidence.value - bounds[0], 0)
+    return f"The lower bound holds, {below:.3g} under the log evidence."
 
 
 def by_exact_check(result: Result) -> bool:

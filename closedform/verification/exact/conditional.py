@@ -53,12 +53,12 @@ def check_steps(
 ) -> list[Proof | Obstacle]:
     """At `count` scattered states, as many that the steps lead to, and the corners."""
     with warnings.catch_warnings(action="ignore"):  # the mean of an empty cluster is the finding
-        states = _states(steps, count, rng)
-        return [_check(step, states, rng) for step in steps]
+        usual, corners = _states(steps, count, rng)
+        return [_check(step, usual, corners, rng) for step in steps]
 
 
-def _states(steps: Sequence[Step], count: int, rng: np.random.Generator) -> Floats:
-    """The steps themselves lead to the states that a real run would meet."""
+def _states(steps: Sequence[Step], count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Usual ones, and corners. The steps themselves lead to those that a real run would meet."""
     target = steps[0].target
     if not len(scattered := scattered_states(target, count, rng)):
         raise ValueError(
@@ -72,7 +72,8 @@ def _states(steps: Sequence[Step], count: int, rng: np.random.Generator) -> Floa
                 state = _moved(step, state, rng)
             reached.append(state)
     best = reached[int(np.argmax(target.log_density(np.array(reached))))]
-    return np.unique(np.vstack([scattered, *reached, corner_states(target, best, rng)]), axis=0)
+    usual, corners = np.vstack([scattered, *reached]), corner_states(target, best, rng)
+    return np.unique(usual, axis=0), np.unique(corners, axis=0)
 
 
 def _moved(step: Step, state: Floats, rng: np.random.Generator) -> Floats:
@@ -88,10 +89,14 @@ def _moved(step: Step, state: Floats, rng: np.random.Generator) -> Floats:
     return moved if before - 30 - 3 * len(step.selected.positions) < after < np.inf else state
 
 
-def _check(step: Step, states: Floats, rng: np.random.Generator) -> Proof | Obstacle:
-    heights = step.target.log_density(states)
-    order = np.argsort(-heights)
-    tried = (_try(step, states[at], heights[at], states, rng) for at in order)
+def _check(
+    step: Step, usual: Floats, corners: Floats, rng: np.random.Generator
+) -> Proof | Obstacle:
+    heights = step.target.log_density(states := np.vstack([usual, corners]))
+    # A corner is improbable by design. Only a label's chances are prone to underflow there.
+    discrete = step.target.whole[step.selected.positions].all()
+    remote = (heights < _UNDERFLOW) & (discrete | (np.arange(len(states)) < len(usual)))
+    tried = (_try(step, states[at], remote[at], states, rng) for at in np.argsort(-heights))
     trials = [trial for trial in tried if trial]
     errors = [trial.error for trial in trials if trial.error]
     if errors and len(errors) == len(trials) and not isinstance(errors[0], InvalidParameters):
@@ -109,9 +114,9 @@ def _check(step: Step, states: Floats, rng: np.random.Generator) -> Proof | Obst
 
 
 def _try(
-    step: Step, state: Floats, height: float, states: Floats, rng: np.random.Generator
+    step: Step, state: Floats, remote: bool, states: Floats, rng: np.random.Generator
 ) -> _Trial | None:
-    """None where nothing can be compared, or where only the range of floats is at fault."""
+    """None where nothing can be compared, or where a `remote` state is past the range of floats."""
     strained: list[object] = []
     try:
         with np.errstate(
@@ -126,7 +131,7 @@ def _try(
         if density is None:
             return None
         trial = _Trial(state, piece, density)
-    return None if trial.wrong and strained and height < _UNDERFLOW else trial
+    return None if trial.wrong and strained and remote else trial
 
 
 def _failure(

@@ -66,7 +66,7 @@ def _moments(claim: Claim, model: Enumeration, rounding: float, budget: AlphaBud
     factor = ((values - mean) * np.sqrt(model.chances)[:, None]).T
     # 1 - p has no more digits than p has, so the sd of a nearly certain event has few.
     size, sd = np.abs(values).max(axis=0), np.linalg.norm(factor, axis=1)
-    span = np.ptp(values, axis=0)
+    size, span = np.where(size > 0, size, size.max()), np.ptp(values, axis=0)
     of_mean = rounding * sd + _ULPS * EPSILON * size + FLOOR**2 * span
     of_sd = rounding * sd + np.sqrt(sd**2 + _ULPS * EPSILON * size**2) - sd
     true = TrueMoments(mean, factor, of_mean, of_sd)

@@ -54,6 +54,6 @@ def slack(stated: Evidence, true: float, tolerance: float) -> float:
 
     The log of an unbiased estimate, as a particle filter's is, runs low by half its variance.
     """
-    if not stated.value < true:
+    if not -np.inf < stated.value < true:
         return tolerance
     return tolerance + stated.se**2 / 2 + (true - stated.value if stated.lower_bound else 0.0)

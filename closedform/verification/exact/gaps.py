@@ -59,10 +59,14 @@ def check_statistics(
         statistics = plain
     severity = np.vstack([each.severity() for each in statistics]).max(axis=0)
     with np.errstate(all="ignore"):
-        scaled = [np.nan_to_num(each.gaps() / each.unit).max(axis=0) for each in statistics]
+        scaled = [
+            np.nan_to_num(each.gaps() / each.unit, posinf=np.inf).max(axis=0) for each in statistics
+        ]
     wrong = np.flatnonzero(severity > 1)
     shown = sorted({*wrong[:1], *np.argsort(-severity)[: min(max(len(wrong), 1), _SHOWN - 1)]})
     gaps = (each.worst_of(element) for element in shown for each in statistics)
-    stated = tuple(dict.fromkeys(gap for gap in gaps if not np.isnan(gap.claimed)))
+    named = {(gap.quantity, gap.statistic): gap for gap in gaps if not np.isnan(gap.claimed)}
     errors = np.max(scaled, axis=0)
-    return ExactCheck(claim.name, claim.kind, method, resolution, errors, len(wrong), stated)
+    return ExactCheck(
+        claim.name, claim.kind, method, resolution, errors, len(wrong), (*named.values(),)
+    )

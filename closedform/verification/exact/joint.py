@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from closedform.claims.claim import Claim
-from closedform.claims.distribution import ClaimedDistribution
-from closedform.claims.reference import _metropolis
+from closedform.claims.reference import wandered
 from closedform.draws.health import Drawn
 from closedform.exact.inputs import Floats
 from closedform.verification.exact.density import (
@@ -41,13 +39,6 @@ def claimed_points(claim: Claim, starts: Floats, rng: np.random.Generator) -> Fl
     if not len(starts):
         return starts
     return choose(wandered(distribution, starts[rng.integers(len(starts), size=_WALKERS)], rng))
-
-
-def wandered(claim: ClaimedDistribution, starts: Floats, rng: np.random.Generator) -> Floats:
-    """Where a few Metropolis steps on the claimed density lead. They need not have converged."""
-    assert claim.logpdf is not None
-    walkers, logp = next(islice(_metropolis(claim.logpdf, starts, rng), 12, None))
-    return walkers[np.isfinite(logp)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,12 @@ from scipy.special import softmax
 from closedform.claims.claim import Claim, about
 from closedform.claims.distribution import independent
 from closedform.claims.precision import SINGLE
-from closedform.claims.reference import LogDensity
+from closedform.claims.reference import LogDensity, wandered
 from closedform.exact.inputs import Floats
 from closedform.verification.agenda import Step
 from closedform.verification.checks import DensityCheck
 from closedform.verification.exact.density import EPSILON, Precision, check_density, choose
 from closedform.verification.exact.gaps import FLOOR
-from closedform.verification.exact.joint import wandered
 from closedform.verification.exact.records import Gap
 
 if TYPE_CHECKING:

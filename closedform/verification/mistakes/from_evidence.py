@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from closedform.sampling.density.gaussian import Gaussian
-from closedform.sampling.predictive import FreshCopy
+from closedform.sampling.predictive.copy import FreshCopy
 from closedform.sampling.target import Target
 from closedform.verification.agenda import ClaimedEvidence
 from closedform.verification.mistakes.records import Mistake, Slip

@@ -78,9 +78,10 @@ def _from_density(mistake: Mistake) -> str:
     alike = given if given and given.family == right.family else None
 
     def listed(member: Member, names: Sequence[str]) -> str:
-        return ", ".join(
-            f"{n} {_number(member.parameters[n], _gap(n, alike, right))}" for n in names
-        )
+        # What a fit leaves of a mean of exactly 0 is not worth showing.
+        values = ((n, member.parameters[n], right.error.get(n, 0) / 1000) for n in names)
+        cleaned = ((n, np.where(np.abs(value) < noise, 0.0, value)) for n, value, noise in values)
+        return ", ".join(f"{n} {_number(value, _gap(n, alike, right))}" for n, value in cleaned)
 
     other = f"No {given.family} fits. " if given and not alike else ""
     cut = ", cut off at the edge of the model's support" if mistake.truncated else ""

@@ -91,7 +91,7 @@ class _Space:
 
     @classmethod
     def of(cls, target: Target, positions: Floats) -> "_Space":
-        listed = _whole(target)
+        listed = target.whole_coordinates.copy()
         counts = np.array([len(np.unique(column)) for column in positions[:, listed].T])
         listed[listed] = counts**2 <= len(positions)
         return cls(target, listed, np.angle(np.exp(1j * positions[:, _angles(target)]).sum(axis=0)))
@@ -99,14 +99,14 @@ class _Space:
     def split(self, positions: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The smooth coordinates, and the listed ones."""
         positions, angles = positions.copy(), _angles(self.target)
-        spread = _whole(self.target) & ~self.listed
+        spread = self.target.whole_coordinates & ~self.listed
         positions[:, spread] += rng.uniform(-0.5, 0.5, (len(positions), spread.sum()))
         turns = np.round((positions[:, angles] - self.middle) / math.tau)
         positions[:, angles] -= math.tau * turns
         return positions[:, ~self.listed], positions[:, self.listed]
 
     def log_density(self, smooth: Floats, listed: Floats) -> Floats:
-        positions, whole = np.empty((len(smooth), len(self.listed))), _whole(self.target)
+        positions, whole = np.empty((len(smooth), len(self.listed))), self.target.whole_coordinates
         positions[:, ~self.listed], positions[:, self.listed] = smooth, listed
         positions[:, whole] = counts = positions[:, whole].round()
         # A whole number out of its range may be an index, which would raise.
@@ -119,10 +119,6 @@ class _Space:
             heights[inside] = self.target.surface(positions[inside])[0]
         # Far out, a value rounds to the end of its range, where a density may be infinite.
         return np.where(np.isfinite(heights), heights, -np.inf)
-
-
-def _whole(target: Target) -> NDArray[np.bool_]:
-    return np.concatenate([np.full(own.size, own.dtype.kind != "f") for own in target.start])
 
 
 def _angles(target: Target) -> NDArray[np.bool_]:

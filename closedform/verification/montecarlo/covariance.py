@@ -20,7 +20,7 @@ from closedform.verification.montecarlo.comparison import (
     mean_and_error,
 )
 from closedform.verification.montecarlo.limits import HigherMoments
-from closedform.verification.montecarlo.whitening import _Frame
+from closedform.verification.montecarlo.whitening import Frame
 
 _SHARE_FOR_PAIRS, _SHARE_FOR_AXES, _SHARE_FOR_WORST = 0.5, 0.3, 0.2
 # All are screened and charged to the budget; the farthest out get an MCSE.
@@ -66,12 +66,12 @@ class _CovarianceCheck:
         return self.covariance / self.sd / self.sd[:, None]
 
     @cached_property
-    def frame(self) -> _Frame:
+    def frame(self) -> Frame:
         """Its `axes` are scaled to a claimed sd of 1, and `constraints` have none."""
         variances, axes = np.linalg.eigh(self.correlation)
         wide = variances > self.rounding
         whitened = axes.T[wide] / np.sqrt(variances[wide, None])
-        return _Frame(self.labels, self.mean, self.sd, whitened, axes.T[~wide])
+        return Frame(self.labels, self.mean, self.sd, whitened, axes.T[~wide])
 
     @cached_property
     def rounding(self) -> float:

@@ -36,7 +36,9 @@ class EstimatedEvidence:
     def resolution(self) -> float:
         """In nats, with the claim's own error."""
         return (
-            self._seen(float(np.hypot(self.estimate.mcse, self.stated.se))) + self.stated.se**2 / 2
+            self._seen(float(np.hypot(self.estimate.mcse, self.stated.se)))
+            + self.stated.se**2 / 2
+            + self.estimate.slack
         )
 
     def shortfall(self, required: float) -> float:
@@ -48,4 +50,4 @@ class EstimatedEvidence:
     def _seen(self, error: float) -> float:
         found = self.estimate
         limit = z_limit(self.budget.share * self.rate, found.moments, found.ess)
-        return float((limit + ndtri(self.power)) * error + found.slack)
+        return float((limit + ndtri(self.power)) * error)

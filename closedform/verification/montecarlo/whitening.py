@@ -11,13 +11,8 @@ import numpy as np
 from scipy import stats
 
 from closedform.claims.claim import Claim
-from closedform.claims.marginals import (
-    ClaimedMoments,
-    Marginals,
-    from_distribution,
-    from_sample,
-    is_scipy,
-)
+from closedform.claims.marginals import ClaimedMoments, Marginals, from_distribution, from_sample
+from closedform.claims.methods import is_scipy
 from closedform.draws.mixing import rank_scores
 from closedform.exact.inputs import Floats
 from closedform.verification.montecarlo.comparison import AlphaBudget, Comparison, Element
@@ -38,7 +33,7 @@ _MOST_TERMS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class _Frame:
+class Frame:
     """The claim's principal `axes[axis, element]`, each scaled to a spread of about 1.
 
     They apply to elements less `centre` and over `scale`. Along `constraints` the claim is fixed.
@@ -51,7 +46,7 @@ class _Frame:
     constraints: Floats
 
     @classmethod
-    def of(cls, claim: Claim, reference: Floats | None) -> "_Frame":
+    def of(cls, claim: Claim, reference: Floats | None) -> "Frame":
         labels, distribution = claim.labels, claim.distribution
         if distribution.correlation is not None and distribution.marginals:
             centre, scale = distribution.marginals[0].mean, distribution.marginals[0].sd
@@ -110,7 +105,7 @@ class Whitening:
     def __init__(
         self, claim: Claim, reference: Floats | None, budget: AlphaBudget, rng: np.random.Generator
     ) -> None:
-        self.distribution, self.frame = claim.distribution, _Frame.of(claim, reference)
+        self.distribution, self.frame = claim.distribution, Frame.of(claim, reference)
         self.reference, self.budget, self.rng = reference, budget, rng
 
     def compare(self, draws: Floats, autocorr_time: float, density: bool) -> Iterator[Comparison]:
