@@ -52,9 +52,17 @@ WORDINGS = {
         "missed mass",
         "The model has another mode near `{name}`, with roughly {value} of the mass, and the "
         "chains do not move freely to it.",
-        "NUTS does not move between distant modes. Rule all but one out, by a prior or an "
+        "Chains do not move between distant modes. Rule all but one out, by a prior or an "
         "ordering, or sum over them in the model.",
         ".1g",
+    ),
+    "unmixed": Wording(
+        "R-hat of discrete values",
+        "The chains hold different values of the discrete `{name}`, and seldom or never pass "
+        "between them.",
+        "If labels can be swapped, tell the components apart, by an ordering or by their priors. "
+        "If an indicator is stuck, bring its two priors closer, or sum it out of the model.",
+        ".3f",
     ),
     "rhat": Wording(
         "R-hat",

@@ -20,6 +20,8 @@ from closedform.exact.inputs import Floats
 from closedform.reporting.schema import stored
 
 MAX_RHAT = 1.01
+LOST_RHAT = 1.05
+"""Past this, chains are in different places, and not merely short."""
 MIN_ESS = 400
 MIN_BFMI = 0.3
 MAX_COPIES = 2
@@ -61,7 +63,8 @@ class Health:
     def autocorr_time(self, label: str | None = None) -> float:
         """An element's longest autocorrelation time; the longest of all, if it never moved."""
         mixings = [self.elements[label]] if label in self.elements else self.elements.values()
-        least = min((m.least_ess for m in mixings if m.least_ess > 0), default=1.0)
+        unmeasured = 1.0 if mixings else self.size  # with none to examine, all are certain
+        least = min((m.least_ess for m in mixings if m.least_ess > 0), default=unmeasured)
         return max(self.size / least, 1.0) * self.copies
 
     def including(self, diagnostic: Diagnostic) -> "Health":
@@ -113,13 +116,16 @@ def examine(trace: Trace, roles: Roles | None = None) -> Health:
     still = [labels[i] for i in np.flatnonzero(excused)]
     named = ", ".join(still[:MOST_NAMED])
     sound = {label: draws for label, draws in rows.items() if not broken[label]}
+    size = trace.chains * trace.length
+    judged = elements or {"": Mixing(1.0, size, size, size)}  # all may be certain
     diagnostics = (
-        _worst("non_finite", broken, 0, "at most"),
-        _worst("stuck", stuck, 0, "at most"),
+        *_unmixed(trace, elements, roles),
+        _worst("non_finite", broken or {"": 0.0}, 0, "at most"),
+        _worst("stuck", stuck or {"": 0.0}, 0, "at most"),
         *(() if roles.own_sampler else _copying(sound, labels, roles)),
-        _worst("rhat", {k: m.rhat for k, m in elements.items()}, MAX_RHAT, "at most"),
-        _worst("ess_bulk", {k: m.ess_bulk for k, m in elements.items()}, MIN_ESS, "at least"),
-        _worst("ess_tail", {k: m.ess_tail for k, m in elements.items()}, MIN_ESS, "at least"),
+        _worst("rhat", {k: m.rhat for k, m in judged.items()}, MAX_RHAT, "at most"),
+        _worst("ess_bulk", {k: m.ess_bulk for k, m in judged.items()}, MIN_ESS, "at least"),
+        _worst("ess_tail", {k: m.ess_tail for k, m in judged.items()}, MIN_ESS, "at least"),
         *_sampler_diagnostics(trace),
         Diagnostic("constant", len(still), 0, "at most", named, required=False),
     )
@@ -135,8 +141,8 @@ def is_constant(draws: Floats) -> np.ndarray:
 
 def _must_move(trace: Trace, constant: np.ndarray, roles: Roles) -> np.ndarray:
     """Where standing still would mean a stuck sampler, and not a constant or a certain label."""
-    if roles.own_sampler and trace.integers.issuperset(roles.free or ()) and roles.free:
-        return np.zeros(len(constant), bool)  # it tries the other values of what stands still
+    if roles.own_sampler and roles.free and trace.integers.issuperset(roles.free):
+        return np.zeros(len(constant), bool)  # the search for modes tries their other values
     must = np.full(len(constant), constant.all())
     if roles.claimed is not None:
         must[roles.claimed] = True
@@ -168,6 +174,15 @@ def _stuck_chains(draws: Floats) -> float:
     return float(still.sum())
 
 
+def _unmixed(trace: Trace, elements: dict[str, Mixing], roles: Roles) -> tuple[Diagnostic, ...]:
+    """Chains that are far apart on a discrete free variable, which has remedies of its own."""
+    whole = [name for name in roles.free or () if name in trace.integers]
+    labels = (trace.layout.labels[i] for name in whole for i in trace.layout.positions[name].flat)
+    rhats = {label: elements[label].rhat for label in labels if label in elements}
+    apart = {label: rhat for label, rhat in rhats.items() if rhat > LOST_RHAT}
+    return (_worst("unmixed", apart, LOST_RHAT, "at most"),) if apart else ()
+
+
 def _copying(
     rows: dict[str, Floats], labels: Sequence[str], roles: Roles
 ) -> tuple[Diagnostic, ...]:
@@ -186,8 +201,6 @@ def _copying(
 
 
 def _worst(kind: str, values: dict[str, float], limit: float, bound: Bound) -> Diagnostic:
-    if not values:  # all is certain, so there is nothing to fall short
-        return Diagnostic(kind, limit, limit, bound)
     column = np.array(list(values.values()))
     # Both pick the first NaN, so a value that is missing counts as the worst.
     worst = int(np.argmax(column) if bound == "at most" else np.argmin(column))

@@ -43,7 +43,9 @@ def measure_mixing(draws: Floats) -> Mixing:
     low, median, high = np.quantile(draws, (_TAILS[0], 0.5, _TAILS[1]))
     scores = rank_scores(draws)
     rhat = np.nan
-    if chains > 1:
+    if chains > 1 and not np.ptp(draws, axis=1).any():
+        rhat = np.inf  # and not whatever rounding leaves of the variance within chains
+    elif chains > 1:
         folded = rank_scores(np.abs(draws - median))
         with np.errstate(divide="ignore", invalid="ignore"):
             # A two-valued series can fold to a constant, whose R-hat is NaN.

@@ -31,11 +31,11 @@ _STATS = dict(
 
 
 class CannotStart(ValueError):
-    """NUTS found no point at which the log density and its gradient are finite."""
+    """A sampler found no point at which the log density and its gradient are finite."""
 
     def __init__(self, cause: BaseException) -> None:
         super().__init__(
-            "NUTS could not sample the model. Its log density and gradient must be finite near "
+            "The model could not be sampled. Its log density and gradient must be finite near "
             "the starting point: check the data against the likelihood's support, or pass "
             f"initvals. The sampler said: {str(cause).strip().splitlines()[0]}"
         )

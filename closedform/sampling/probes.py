@@ -1,7 +1,7 @@
 """Points at which a model might have mass that its chains have not found."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -51,13 +51,26 @@ class Probes:
         at_data = np.repeat(values, 5)[:, None] + np.zeros(centre.size)
         # Among many elements a change in all lands nowhere, so most change one alone.
         singly = _one_element_of(np.vstack([priors, steps, at_data]), centre, target, rng)
-        nearby = np.vstack([singly, steps[::2], mirrored, at_data[::5]])
+        nearby = np.vstack([singly, steps[::2], mirrored, at_data[::5], *_flipped(target, centre)])
         reach = _reach(target)
         priors, nearby = (
             target.nearest_possible(x.clip(centre - reach, centre + reach))
             for x in (priors, nearby)
         )
         return cls(priors, np.unique(nearby, axis=0))
+
+
+def _flipped(target: Target, centre: Floats) -> Iterator[Floats]:
+    """`centre` with each bounded discrete array, and then all of them, at an end or reversed.
+
+    Elements that hold each other in place, as spins do, may have another mode there.
+    """
+    bounded, coordinates = np.isfinite(target.bounds).all(axis=0), np.arange(centre.size)
+    low, high = np.where(bounded, target.bounds, centre)
+    arrays = (own for own in target.unconstrained.positions.values() if own.size > 1)
+    for own in (*arrays, coordinates):
+        if (changed := bounded & np.isin(coordinates, own)).any():
+            yield np.where(changed, [low, high, low + high - centre], centre)
 
 
 def _reach(target: Target) -> Floats:

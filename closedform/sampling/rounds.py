@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from closedform.draws.health import MAX_RHAT, MIN_ESS, Drawn, Health, Roles, examine
+from closedform.draws.health import LOST_RHAT, MAX_RHAT, MIN_ESS, Drawn, Health, Roles, examine
 from closedform.draws.layout import Positions
 from closedform.draws.trace import Trace
 from closedform.exact.inputs import Floats
@@ -21,7 +21,6 @@ _MAX_VALUES_IN_A_RUN = 8_000_000
 _MAX_CURES = 5
 _MAX_GROWTH = 10
 _MARGIN = 1.1
-_LOST_RHAT = 1.05
 
 type Shortfall = Callable[[Drawn], float]
 type Hints = Callable[[Trace], Floats]
@@ -175,7 +174,7 @@ def _retry(health: Health) -> Retry | None:
 
 def _lost(health: Health) -> bool:
     rhat = health["rhat"].value
-    return rhat is None or rhat > _LOST_RHAT
+    return rhat is None or rhat > LOST_RHAT
 
 
 def _health_shortfall(health: Health) -> float:

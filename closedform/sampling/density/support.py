@@ -19,7 +19,7 @@ _ENDS: dict[str, Callable[..., Ends]] = {
     "bernoulli": lambda p: (0, 1),
     "binomial": lambda n, p: (0, n),
     "beta_binomial": lambda n, a, b: (0, n),
-    "categorical": lambda p: (0, p.shape[-1] - 1),
+    "categorical": lambda p: (0, (p.type.shape[-1] or p.shape[-1]) - 1),
     "discrete_uniform": lambda lower, upper: (lower, upper),
     "hypergeometric": lambda good, bad, n: (0, n),
     "multinomial": lambda n, p: (0, pt.shape_padright(n)),
@@ -52,7 +52,8 @@ def support_of(rv: Variable, observed: Mapping[Variable, Variable]) -> list[Vari
 def _widest(end: Any, side: int, observed: Mapping[Variable, Variable]) -> Variable:
     """A bound that is another discrete variable goes as far as that one does."""
     [end] = graphs.substitute([pt.as_tensor(end)], observed)
-    [end] = graphs.without_random_shapes([end])
+    if end.owner:  # a rewrite takes milliseconds, and a loop has hundreds of constant ends
+        [end] = graphs.without_random_shapes([end])
     if not any(map(graphs.is_random, ancestors([end]))):
         return end.astype("float64")
     while not graphs.is_random(end) and graphs.only_broadcasts(end):

@@ -10,7 +10,14 @@ import numpy as np
 
 from closedform.draws.layout import Positions
 from closedform.exact.inputs import Floats
-from closedform.sampling.discrete.space import Scales, Space, another_value, is_within
+from closedform.sampling.discrete.space import (
+    Scales,
+    Space,
+    another_value,
+    has_few_values,
+    is_within,
+    stride,
+)
 from closedform.sampling.discrete.surface import Surface, accepts, assign, compiled, height, pick
 
 _NEWTON_STEPS = 4
@@ -39,16 +46,17 @@ def leap(
 
 @compiled
 def exchange(
-    surface: Surface, space: Space, x: Floats, logp: float, rng: np.random.Generator
+    surface: Surface, space: Space, scales: Scales, x: Floats, logp: float, rng: np.random.Generator
 ) -> float:
-    """Swap two elements, pass one unit between them, or move both, as a constraint may demand."""
+    """Swap two elements, pass some units between them, or move both, as a constraint may demand."""
     first = space.discrete[pick(len(space.discrete), rng)]
     second = space.discrete[pick(len(space.discrete), rng)]
     trial, kind = x.copy(), rng.random()
     if kind < 1 / 3:
         trial[first], trial[second] = x[second], x[first]
     else:
-        step = np.sign(rng.random() - 0.5)
+        step = 1.0 if has_few_values(space, first) else stride(space, scales, first, rng)
+        step *= np.sign(rng.random() - 0.5)
         trial[first] += step
         trial[second] += step if kind < 2 / 3 else -step
     inside = is_within(space, first, trial[first]) and is_within(space, second, trial[second])

@@ -5,20 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from closedform.draws.layout import Positions
 from closedform.draws.trace import Trace
 from closedform.exact.inputs import Floats
-from closedform.sampling.discrete.space import Space, another_value, is_within
-from closedform.sampling.discrete.surface import Surface, height
-from closedform.sampling.discrete.sweeps import walk
+from closedform.sampling.discrete.space import Space
 from closedform.sampling.discrete.terms import program_of_terms
 from closedform.sampling.discrete.warmup import Walkers, in_the_support, warmed_up
 from closedform.sampling.nutpie_api import CannotStart, Chain
 from closedform.sampling.nuts import Run, Sampled, Start
 from closedform.sampling.target import Target
-
-_HELD, _FREED = 8, 8  # sweeps
-_MOST_FORCED = 1000
 
 
 def from_seeds(
@@ -26,7 +20,7 @@ def from_seeds(
 ) -> Sampled:
     """`each` chains from each start."""
     own = [int(s) for seed in seeds for s in np.random.SeedSequence(seed).generate_state(each)]
-    walkers = _warmed_up(target, run, [start for start in starts for _ in range(each)], own)
+    walkers = ready(target, run, [start for start in starts for _ in range(each)], own)
     positions, _ = _draws(walkers, run.length)
     values = np.stack([target.recorded_at(chain).T for chain in positions], axis=1)
     ends = [Start.after(chain, target.whole_coordinates) for chain in positions]
@@ -40,7 +34,7 @@ def pilot_chains(
     chains: list[Chain | None] = [None] * len(starts)
     for index, seed in enumerate(rng.integers(2**63, size=len(starts)).tolist()):
         with suppress(CannotStart):
-            walkers = _warmed_up(target, run, [starts[index]], [seed])
+            walkers = ready(target, run, [starts[index]], [seed])
             [positions], [logp] = _draws(walkers, run.length)
             chains[index] = Chain(positions, target.recorded_at(positions), logp, {})
     return chains
@@ -52,35 +46,8 @@ def possible_points(target: Target, starts: Sequence[Start], rng: np.random.Gene
     return in_the_support(program_of_terms(target), Space.of(target), starts, seeds).points
 
 
-def held_elsewhere(
-    target: Target, run: Run, home: Start, still: Positions, rng: np.random.Generator
-) -> Floats:
-    """Positions at which one of the coordinates that were `still` stays at another value.
-
-    To be still is to be nearly certain, or else stuck. So each is held at another value while the
-    rest adjust to it, and is then let go. By detailed balance, one that comes straight back, and
-    had never left, has next to no mass there.
-    """
-    if not len(still):
-        return np.empty((0, len(home.centre)))
-    walkers = _warmed_up(target, run, [home], [int(rng.integers(2**63))])
-    kernel, surface, found = walkers.kernel, Surface.of(walkers.program), []
-    space = kernel.space
-    for element in rng.permutation(still)[:_MOST_FORCED].tolist():
-        x = walkers.points[0].copy()
-        x[element] = home.centre[element]
-        x[element] = value = another_value(space, kernel.scales, x, element, rng)
-        if not is_within(space, element, value) or height(surface, x) == -np.inf:
-            continue
-        held = kernel._replace(space=space.holding(element, value), slices=len(space.smooth))
-        x = walk(surface, held, x, _HELD, 1, 0.0, rng).positions[-1]
-        x = walk(surface, kernel, x, _FREED, 1, 0.0, rng).positions[-1]
-        if x[element] != home.centre[element]:
-            found.append(x)
-    return np.reshape(found, (-1, len(home.centre)))
-
-
-def _warmed_up(target: Target, run: Run, starts: Sequence[Start], seeds: Sequence[int]) -> Walkers:
+def ready(target: Target, run: Run, starts: Sequence[Start], seeds: Sequence[int]) -> Walkers:
+    """A chain for each start and seed, after its warmup."""
     return warmed_up(program_of_terms(target), Space.of(target), run, starts, seeds)
 
 

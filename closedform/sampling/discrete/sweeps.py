@@ -64,7 +64,7 @@ def walk(
             logp, wrong = update_block(surface, space, scales, blocks, block, x, logp, rng)
             refused[block] += wrong / (length * thinning)
         if len(space.discrete) > 1:
-            logp = exchange(surface, space, x, logp, rng)
+            logp = exchange(surface, space, scales, x, logp, rng)
         for index, element in enumerate(ties.elements):
             tied = ties.coordinates[ties.starts[index] : ties.starts[index + 1]]
             logp = leap(surface, space, scales, element, tied, x, logp, rng)

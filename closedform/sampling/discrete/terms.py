@@ -51,8 +51,9 @@ def _in_terms(structure: Structure, shapes: Shapes) -> Structure:
     whole = {value: at for value, at in zip(plain, ends, strict=False) if is_whole(value)}
     loops = Loops(position, whole)
     logp = loops.with_rolled_stacks(logp)
-    parts = _addends(logp, graphs.downstream([logp], whole))
-    moving = graphs.downstream(parts, [*whole, position])
+    sources = [*whole, position]  # a rolled stack reads its values from the position
+    parts = _addends(logp, graphs.downstream([logp], sources))
+    moving = graphs.downstream(parts, sources)
     rolled = [batch for _, batch in loops.rolled([part for part in parts if part in moving])]
     rest = pt.add(np.float64(0), *(part.sum() for part in parts if part not in moving))
     terms = pt.concatenate([part.ravel() for part in (*rolled, rest)])

@@ -15,14 +15,17 @@ from closedform.sampling.discrete.ties import Ties, find_ties
 from closedform.sampling.nutpie_api import CannotStart, Program
 from closedform.sampling.nuts import Run, Start
 
+NO_MASS = -1e9
+"""What a term with no mass counts as, for a chain that is looking for the support."""
+
 # In units of `tune`. The first are short, since each may find a scale a hundred times off.
 _ROUGH_WINDOWS, _FINE_WINDOWS = (0.05, 0.05, 0.05, 0.1), (0.25, 0.5, 0.5)
 _FIRST_STEP = 0.3
 _MOST_CORRELATED = 200
 _MOST_REFUSED = 0.3
-_THINNINGS = (1, 2, 3, 4, 6, 8, 12, 16)
+_THINNINGS = (1, 2, 3, 4, 6, 8)
 _CORRELATION_LEFT = 0.4
-_NO_MASS, _SEARCHES, _SEARCH_LENGTH = -1e9, 12, 20
+_SEARCHES, _SEARCH_LENGTH = 12, 20
 _SWEEPS_AT_ONCE = 2000  # compiled code does not hear Ctrl-C
 
 
@@ -101,7 +104,7 @@ def in_the_support(
         wider = scales._replace(sd=scales.sd.copy())
         wider.sd[at] *= 3.0**search
         searchers = replace(walkers, kernel=kernel._replace(scales=wider))
-        points[lost] = searchers.after(searchers.walks(_SEARCH_LENGTH, floor=_NO_MASS)).points[lost]
+        points[lost] = searchers.after(searchers.walks(_SEARCH_LENGTH, floor=NO_MASS)).points[lost]
     found = np.array([height(surface, point) > -np.inf for point in points])
     if not found.any():
         raise CannotStart(ValueError("no values of the discrete variables had any mass"))
