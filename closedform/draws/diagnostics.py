@@ -52,7 +52,7 @@ WORDINGS = {
         "missed mass",
         "The model has another mode near `{name}`, with roughly {value} of the mass, and the "
         "chains do not move freely to it.",
-        "Chains do not move between distant modes. Rule all but one out, by a prior or an "
+        "No tuning joins distant modes. Rule all but one out, by a prior or an "
         "ordering, or sum over them in the model.",
         ".1g",
     ),

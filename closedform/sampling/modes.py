@@ -19,7 +19,7 @@ from closedform.sampling.discrete.stillness import held_elsewhere
 from closedform.sampling.nutpie_api import Chain
 from closedform.sampling.nuts import Run, Start, one_blas_thread
 from closedform.sampling.probes import Probes
-from closedform.sampling.samplers import pilot_chains, program_of
+from closedform.sampling.samplers import logp_of, pilot_chains
 from closedform.sampling.target import Target
 
 LEAST_MASS = 1e-3
@@ -87,7 +87,7 @@ def survey(
     hinted = [target.positions(hint[None])[0] for hint in _scattered(hints, _PILOTS_OF_EACH_KIND)]
     still = np.flatnonzero(target.whole_coordinates)[is_constant(trace.values[:free])[target.whole]]
     with one_blas_thread():
-        chosen = _promising(probes, home.centre, _logp_between(target, run, rng))
+        chosen = _promising(probes, home.centre, logp_of(target, run, rng))
         chosen += map(target.nearest_possible, hinted)
         chosen += _scattered(held_elsewhere(target, run, home, still, rng), _MOST_HELD)
     away = [Start(position, np.spacing(np.abs(position))) for position in chosen]
@@ -98,18 +98,6 @@ def survey(
         regions = _explore(target, replace(run, length=_LONG), starts[:2], apart, rng)
     modes = _missed(regions, trace) if apart else []
     return Survey(modes, np.vstack([np.empty((0, free)), *points]))
-
-
-def _logp_between(target: Target, run: Run, rng: np.random.Generator) -> Callable[[Floats], Floats]:
-    """Halfway between two states, about half of the discrete elements are as in each."""
-    program, whole = program_of(target, run.units), target.whole_coordinates
-
-    def logp(positions: Floats) -> Floats:
-        nudged = positions.copy()
-        nudged[:, whole] += rng.uniform(-0.49, 0.49, (len(positions), whole.sum()))
-        return program.logp(target.nearest_possible(nudged))
-
-    return logp
 
 
 def _promising(probes: Probes, centre: Floats, logp: Callable[[Floats], Floats]) -> list[Floats]:

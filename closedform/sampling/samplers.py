@@ -1,6 +1,6 @@
 """Which sampler a model gets: NUTS, or Metropolis within Gibbs if any free variable is discrete."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 
 import numpy as np
@@ -18,9 +18,14 @@ def _sampler_of(target: Target) -> ModuleType:
     return discrete if target.whole.any() else nuts
 
 
-def program_of(target: Target, units: Floats | None = None) -> Program:
+def program_of(target: Target) -> Program:
     """The compiled model that its sampler uses."""
-    return program_of_terms(target) if target.whole.any() else target.program(units)
+    return program_of_terms(target) if target.whole.any() else target.program()
+
+
+def logp_of(target: Target, run: Run, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    """The log density at `positions[point, coordinate]`, with -inf where no chain could start."""
+    return discrete.logp_of(target, rng) if target.whole.any() else target.program(run.units).logp
 
 
 def from_seeds(

@@ -1,6 +1,6 @@
 """Runs and pilot chains of a model with discrete free variables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from closedform.draws.trace import Trace
 from closedform.exact.inputs import Floats
 from closedform.sampling.discrete.space import Space
+from closedform.sampling.discrete.surface import Surface, height
 from closedform.sampling.discrete.terms import program_of_terms
 from closedform.sampling.discrete.warmup import Walkers, in_the_support, warmed_up
 from closedform.sampling.nutpie_api import CannotStart, Chain
@@ -38,6 +39,18 @@ def pilot_chains(
             [positions], [logp] = _draws(walkers, run.length)
             chains[index] = Chain(positions, target.recorded_at(positions), logp, {})
     return chains
+
+
+def logp_of(target: Target, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    """It rounds at random, so halfway between two states about half the elements are as in each."""
+    program = program_of_terms(target)
+
+    def logp(positions: Floats) -> Floats:
+        nudges = target.whole_coordinates * rng.uniform(-0.49, 0.49, positions.shape)
+        surface = Surface.of(program)
+        return np.array([height(surface, x) for x in target.nearest_possible(positions + nudges)])
+
+    return logp
 
 
 def possible_points(target: Target, starts: Sequence[Start], rng: np.random.Generator) -> Floats:
