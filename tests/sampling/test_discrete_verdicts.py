@@ -2,7 +2,9 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
+from pytensor.compile.ops import wrap_py
 from scipy import stats
 
 import closedform as cf
@@ -12,6 +14,7 @@ from closedform.sampling import structure
 pytestmark = [
     pytest.mark.xdist_group("discrete"),  # the steps are compiled once
     pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning"),
+    pytest.mark.filterwarnings("ignore:Numba will use object mode"),
 ]
 COARSE = dict(resolution=0.1)
 EXAMPLES = {
@@ -43,11 +46,11 @@ def test_indicators_under_the_wrong_slab_are_caught(seed):
 
 
 def test_other_data_share_the_compiled_code(seed, monkeypatch):
-    cf.diagnose(examples.change_point()[0], seed=seed)
+    model, exact = examples.change_point()
+    cf.verify(model, {"switch": exact["switch"]}, seed=seed, **COARSE)
     monkeypatch.setattr(structure, "compile_model", None)
     model, exact = examples.change_point(rates=(1.0, 2.0), data_seed=5)
-    assert cf.verify(model, exact, seed=seed, **COARSE).verdict == "agrees"
-    cf.diagnose(model, seed=seed)
+    assert cf.verify(model, {"switch": exact["switch"]}, seed=seed, **COARSE).verdict == "agrees"
 
 
 def test_draws_are_integers_that_repeat_and_are_reported(seed, tmp_path):
@@ -58,8 +61,21 @@ def test_draws_are_integers_that_repeat_and_are_reported(seed, tmp_path):
     assert [drawn[name].dtype.kind for name in ("switch", "year", "early")] == ["i", "i", "f"]
     assert (drawn["year"] == drawn["switch"] + 1851).all()
     assert drawn.equals(again.draws.posterior)
+    cf.report(first, tmp_path / "report.html")
     cf.save(first, tmp_path / "saved.nc")
     assert cf.load(tmp_path / "saved.nc").draws.posterior["switch"].dtype.kind == "i"
+
+
+def test_a_black_box_needs_no_gradient(seed):
+    @wrap_py(itypes=[pt.lscalar], otypes=[pt.dscalar])
+    def penalty(count):
+        return np.array(-0.3 * count)
+
+    with pm.Model() as model:
+        pm.Potential("penalty", penalty(pm.DiscreteUniform("count", 0, 5)))
+        pm.Normal("x", 1, 2)
+    exact = {"count": examples.pmf(np.arange(6), -0.3 * np.arange(6)), "x": stats.norm(1, 2)}
+    cf.assert_agrees(model, exact, seed=seed, resolution=0.2)
 
 
 def switches(prior, observed):

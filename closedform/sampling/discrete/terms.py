@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pytensor.tensor as pt
 from pytensor import scalar
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Constant, rewrite_graph
 from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.tensor.basic import MakeVector
@@ -63,7 +64,19 @@ def _in_terms(structure: Structure, shapes: Shapes) -> Structure:
         for value, shape, span in zip(plain, shapes, pairwise(ends), strict=True)
     }
     [terms] = graphs.substitute([terms], slices)
-    return replace(structure, values=[position], logp=terms.sum(), outputs=[terms], terms=())
+    # Only trajectories read `logp`, for its gradient. Where it is -inf they are all refused.
+    logp = terms.sum()
+    if len(whole) == len(plain) or not _has_gradient(logp, position):
+        logp = pt.constant(-np.inf, dtype="float64")
+    return replace(structure, values=[position], logp=logp, outputs=[terms], terms=())
+
+
+def _has_gradient(logp: Variable, position: Variable) -> bool:
+    try:
+        pt.grad(logp, position, disconnected_inputs="ignore")
+    except (NotImplementedError, NullTypeGradError):
+        return False
+    return True
 
 
 def _addends(total: Variable, moving: Collection[Variable]) -> list[Variable]:
