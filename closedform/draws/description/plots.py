@@ -6,6 +6,7 @@ user's text reaches it.
 
 import warnings
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import arviz_plots as azp
@@ -14,6 +15,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from closedform.draws.health import MIN_ESS
 from closedform.draws.loo import Loo
@@ -42,11 +44,16 @@ _BY_CHAIN = {"color": ["chain"], "overlay": ["chain"]}
 def draw_trace(name: str, draws: Floats, diverging: Flags) -> Figure:
     chains = _most_apart(draws)
     kept = _thinned(diverging[chains], 300)
-    tree = _tree({"x": draws[chains][:, kept]}, diverging[chains][:, kept], kept)
+    shown, is_indicator = draws[chains], np.isin(draws, (0, 1)).all()
+    if is_indicator:  # its own line would fill the plot
+        shown = uniform_filter1d(shown, window := max(shown.shape[1] // 40, 1))
+    tree = _tree({"x": shown[:, kept]}, diverging[chains][:, kept], kept)
     figure, axes = _plot(
         azp.plot_trace, tree, aes=_BY_CHAIN, visuals={"trace": {"width": 0.6, "alpha": 0.8}}
     )
     axes.set(title=label(name), xlabel="draw")
+    if is_indicator:
+        axes.set(ylabel=f"mean of {window:,} draws")
     return figure
 
 
@@ -108,6 +115,10 @@ def draw_pair(names: tuple[str, str], x: Floats, y: Floats, diverging: Flags) ->
     kept = _thinned(diverging, max(2000 // len(x), 1))
     x, y = (values[:, kept].reshape(1, -1) for values in (x, y))
     diverging = diverging[:, kept].reshape(1, -1)
+    whole = [np.array_equal(values, values.round()) for values in (x, y)]
+    # Whole numbers are spread a little, or their points would hide each other.
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, (2, *x.shape))
+    x, y = x + whole[0] * jitter[0], y + whole[1] * jitter[1]
     crosses = {"color": VERMILION, "marker": "x"}
     figure, axes = _plot(
         azp.plot_pair_focus,
@@ -121,6 +132,8 @@ def draw_pair(names: tuple[str, str], x: Floats, y: Floats, diverging: Flags) ->
         },
     )
     axes.set(xlabel=axis_label(names[0]), ylabel=axis_label(names[1]))
+    for axis in compress("xy", whole):
+        axes.locator_params(axis=axis, integer=True)
     if diverging.any():
         _legend(axes, divergence=crosses | {"linestyle": ""})
     return figure
