@@ -35,8 +35,9 @@ class Conditional:
         for parameter in named:
             if parameter.default is parameter.empty and parameter.name not in others:
                 raise ValueError(
-                    f"its function takes {parameter.name!r}; expected the model's other free variables, "
-                    f"of which it has {list(others) or 'none'}. Bind anything else, as with a default value"
+                    f"its function takes {parameter.name!r}; expected the model's other free "
+                    f"variables, of which it has {list(others) or 'none'}. Bind anything else, as "
+                    "with a default value"
                 )
         if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters):
             return list(others)

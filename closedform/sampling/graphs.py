@@ -50,7 +50,8 @@ _INTERPRETED = (
     .including("stabilize")
     .register((out2in(_in_halves), 48))
 )
-_AS_WRITTEN = Mode(linker="py", optimizer=None)
+AS_WRITTEN = Mode(linker="py", optimizer=None)
+NUMBA = "NUMBA"
 
 
 def data_of(outputs: Sequence[Variable]) -> list[Variable]:
@@ -90,14 +91,13 @@ def without_random_shapes(outputs: Sequence[Variable]) -> list[Variable]:
 
 
 def interpreted(
-    inputs: Sequence[Variable], outputs: Sequence[Variable], rewritten: bool = True
+    inputs: Sequence[Variable], outputs: Sequence[Variable], mode: Any = _INTERPRETED
 ) -> Callable[..., list[NDArray[Any]]]:
     """A function of `inputs`, any of which may be a `pm.Data`. Bad parameters give -inf."""
     plain = {variable: variable.type() for variable in inputs}
     graph = substitute(outputs, plain)
-    mode = _INTERPRETED if rewritten else _AS_WRITTEN
-    # A scan would else build its inner graph in C, even here.
-    with COMPILING, pytensor.config.change_flags(cxx=""):
+    # A scan would else build its inner graph in C, and fast math would lose infinities.
+    with COMPILING, pytensor.config.change_flags(cxx="", numba__fastmath=False):
         function = pm.compile(
             list(plain.values()), graph, mode=mode, on_unused_input="ignore", random_seed=0
         )

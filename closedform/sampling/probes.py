@@ -35,10 +35,17 @@ class Probes:
 
     @classmethod
     def of(
-        cls, target: Target, point: Floats, centre: Floats, spread: Floats, rng: np.random.Generator
+        cls,
+        target: Target,
+        point: Floats,
+        centre: Floats,
+        spread: Floats,
+        rng: np.random.Generator,
+        brief: bool = False,
     ) -> "Probes":
         """The chains are at `point` of the free variables, which is `centre` unconstrained."""
         count = int(np.clip(_PRIOR_VALUES // centre.size, _FEWEST_PRIORS, _MOST_PRIORS))
+        count = _FEWEST_PRIORS if brief else count
         priors = prior_positions(target, point, count, rng)
         priors = np.where(np.isfinite(priors), priors, centre)
         # Steps of every size and reflections serve where a prior is flat or a Potential has modes.
@@ -52,7 +59,7 @@ class Probes:
         # Among many elements a change in all lands nowhere, so most change one alone.
         singly = _one_element_of(np.vstack([priors, steps, at_data]), centre, target, rng)
         nearby = np.vstack([singly, steps[::2], mirrored, at_data[::5], *_flipped(target, centre)])
-        reach = _reach(target)
+        reach = reach_of(target)
         priors, nearby = (
             target.nearest_possible(x.clip(centre - reach, centre + reach))
             for x in (priors, nearby)
@@ -73,7 +80,7 @@ def _flipped(target: Target, centre: Floats) -> Iterator[Floats]:
             yield np.where(changed, [low, high, low + high - centre], centre)
 
 
-def _reach(target: Target) -> Floats:
+def reach_of(target: Target) -> Floats:
     """Far out on a log scale, underflow gives a density peaks that the model does not have."""
     transforms = (target.model.rvs_to_transforms[rv] for rv in target.model.free_RVs)
     linear = [getattr(own, "name", None) in (None, "ordered", "zerosum") for own in transforms]

@@ -16,7 +16,7 @@ from closedform.reporting.provenance import Replay, given_options, resolve_seed
 from closedform.sampling.options import SAMPLER_DEFAULTS, SamplerOptions
 from closedform.verification.agenda import Agenda, target_for
 from closedform.verification.design import Design
-from closedform.verification.exact.proofs import STATES, Proofs
+from closedform.verification.exact.proofs import Proofs
 from closedform.verification.generated import verify_generated
 from closedform.verification.hooks import hooks
 from closedform.verification.pair import Pair
@@ -34,7 +34,6 @@ DEFAULTS = {
     "sample": True,
     **SAMPLER_DEFAULTS,
 }
-_STATES_OF_A_RANDOM_CASE = 8  # the cases themselves bring the variety
 
 
 class VerifyOptions(TypedDict, total=False):
@@ -124,7 +123,7 @@ def verify_case(pair: Pair, case: str, seed: int, given: Mapping[str, Any]) -> R
         return model, exact
 
     def prove(values: Mapping[str, Any], own: np.random.SeedSequence) -> Proofs:
-        return _prove(*sides(values), options | {"sample": False}, own, _STATES_OF_A_RANDOM_CASE)
+        return _prove(*sides(values), options | {"sample": False}, own, brief=True)
 
     if case in pair.cases:
         result = _verify(*sides(pair.cases[case]), options, stream, replay)
@@ -155,7 +154,7 @@ def _prove(
     exact: object,
     options: Mapping[str, Any],
     stream: np.random.SeedSequence,
-    states: int = STATES,
+    brief: bool = False,
 ) -> Proofs:
     if (sample := options["sample"]) not in (True, False, "full"):
         raise ValueError(f"sample must be True, False or 'full'; got {sample!r}")
@@ -163,7 +162,7 @@ def _prove(
     agenda = Agenda.of_target(exact, target, target.layout, rng)
     limits = options["false_alarm"], options["tolerance"], options["resolution"]
     design = Design(agenda, *limits, sequential=True, suffice=sample != "full")
-    return Proofs.of(design, rng, alone=not sample, states=states)
+    return Proofs.of(design, rng, alone=not sample, brief=brief)
 
 
 def _draws_would_tell(proofs: Proofs) -> bool:

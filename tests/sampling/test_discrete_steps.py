@@ -2,13 +2,13 @@
 
 from itertools import product
 
+import discrete_examples as examples
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from scipy.special import softmax
 
-import discrete_examples as examples
 from closedform.draws.mixing import mcse
 from closedform.sampling.discrete import terms
 from closedform.sampling.discrete.blocks import Blocks

@@ -1,5 +1,6 @@
 """Verdicts on models with discrete unknowns, against enumeration and forward-backward passes."""
 
+import discrete_examples as examples
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -8,7 +9,6 @@ from pytensor.compile.ops import wrap_py
 from scipy import stats
 
 import closedform as cf
-import discrete_examples as examples
 from closedform.sampling import structure
 
 pytestmark = [

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from closedform.exact.inputs import Floats
-from closedform.sampling.probes import _reach, prior_positions
+from closedform.sampling.probes import prior_positions, reach_of
 from closedform.sampling.target import Target
 
 # On a log scale, from the start. A vague prior's draws lie where any formula overflows.
@@ -16,7 +16,7 @@ _MOST_LABELS = 8
 
 def scattered_states(target: Target, count: int, rng: np.random.Generator) -> Floats:
     """`[state, free element]`: the starting point, draws of the priors, and points around it."""
-    start, logs = target.flat_start, np.isfinite(_reach(target))
+    start, logs = target.flat_start, np.isfinite(reach_of(target))
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         home = target.surface(start[None])[1][0]
         drawn = prior_positions(target, home, 2 * count, rng)

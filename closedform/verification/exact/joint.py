@@ -43,9 +43,12 @@ def claimed_points(claim: Claim, starts: Floats, rng: np.random.Generator) -> Fl
 
 @dataclass(frozen=True, eq=False)
 class JointCheck:
+    """A `brief` one searches less widely, as befits one of many random cases."""
+
     claim: Claim
     target: Target
     rng: np.random.Generator
+    brief: bool = False
 
     def at_its_own_draws(self) -> Proof | Obstacle:
         """A first look, which a search for mass that the claim leaves out must follow."""
@@ -84,7 +87,9 @@ class JointCheck:
                 claim.distribution.logpdf(known, strict=True)
         own = claimed_points(claim, known, rng)
         guide = known if len(known) else own
-        return np.vstack([known, own, omissions.unclaimed_mass(claim, target, guide, rng)])
+        return np.vstack(
+            [known, own, omissions.unclaimed_mass(claim, target, guide, rng, self.brief)]
+        )
 
     def _at(self, points: Floats, sampled: Floats | None = None) -> Proof | Obstacle:
         claim, target, rng = self.claim, self.target, self.rng

@@ -42,7 +42,7 @@ class _Surveyed:
 
 
 def unclaimed_mass(
-    claim: Claim, target: Target, sampled: Floats, rng: np.random.Generator
+    claim: Claim, target: Target, sampled: Floats, rng: np.random.Generator, brief: bool
 ) -> Floats:
     """Points, in the claim's order, uphill from where the model's density is above the claim's.
 
@@ -51,7 +51,7 @@ def unclaimed_mass(
     logpdf = claim.distribution.logpdf
     assert logpdf is not None
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        probes = _probes(target, sampled[:, np.argsort(claim.positions)], rng)
+        probes = _probes(target, sampled[:, np.argsort(claim.positions)], rng, brief)
         if not len((found := _Surveyed.of(claim, target, probes)).points):
             return sampled[:0]
         typical = model_density(claim, target)(sampled)
@@ -105,11 +105,11 @@ def _uphill(target: Target, start: Floats) -> Floats:
     return position
 
 
-def _probes(target: Target, known: Floats, rng: np.random.Generator) -> Floats:
+def _probes(target: Target, known: Floats, rng: np.random.Generator, brief: bool) -> Floats:
     known = known[np.isfinite(target.log_density(known))]
     positions = target.positions(known) if len(known) else known
     if not (usable := np.isfinite(positions).all(axis=1)).any():
         return positions[:0]
     centre, spread = positions[usable][0], positions[usable].std(axis=0)
-    probes = Probes.of(target, known[usable][0], centre, spread, rng)
+    probes = Probes.of(target, known[usable][0], centre, spread, rng, brief)
     return np.unique(np.vstack([probes.priors, probes.nearby]), axis=0)

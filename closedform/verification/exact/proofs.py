@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from closedform.sampling.density.gaussian import Gaussian
     from closedform.sampling.target import Target
 
-STATES = 32
-"""Scattered states for a Gibbs step. As many again come from running it, and then the corners."""
+# Scattered states for a Gibbs step. As many again come from running it, and then the corners.
+_STATES, _FEW_STATES = 32, 8
 
 MOST_NATS = 7.0
 """The coarsest resolution of an evidence that counts. A claimed `se` of 1 nat gives about this."""
@@ -52,9 +52,12 @@ class Proofs:
 
     @classmethod
     def of(
-        cls, design: Design, rng: np.random.Generator, *, alone: bool = False, states: int = STATES
+        cls, design: Design, rng: np.random.Generator, *, alone: bool = False, brief: bool = False
     ) -> Proofs:
-        """Unless they are to stand `alone`, draws will help the density check to its points."""
+        """Unless they are to stand `alone`, draws will help the density check to its points.
+
+        A `brief` search is for one of many random cases, which bring their own variety.
+        """
         agenda = design.agenda
         if (target := agenda.target) is None:
             return cls(design, dict.fromkeys(agenda.claims, "no_model"))
@@ -67,9 +70,13 @@ class Proofs:
             if not covered or target.whole.all() or design.tolerance:
                 claims[claim] = solved.check(claim, design, rng)
             if covered and not isinstance(claims.get(claim), Proof):
-                joint[claim] = JointCheck(claim, target, rng)
+                joint[claim] = JointCheck(claim, target, rng, brief)
                 claims[claim] = joint[claim].alone() if alone else joint[claim].at_its_own_draws()
-        found = check_steps(agenda.steps, states, rng) if agenda.steps else []
+        found = (
+            check_steps(agenda.steps, _FEW_STATES if brief else _STATES, rng)
+            if agenda.steps
+            else []
+        )
         steps = {step.selected.name: own for step, own in zip(agenda.steps, found, strict=True)}
         return cls(design, claims, steps, joint, solved)
 
