@@ -57,9 +57,13 @@ def main(seeds: int) -> None:
     rejected, stated = defaultdict(list), []
     for _ in range(seeds):
         seed = secrets.randbelow(2**31)
-        right = cf.verify(model, {"theta": stats.multivariate_normal(MEAN, COV)}, seed=seed)
+        right = cf.verify(
+            model, {"theta": stats.multivariate_normal(MEAN, COV)}, seed=seed, sample="full"
+        )
         exact = {"theta": stats.multivariate_normal(MEAN, COV)}
-        second = cf.verify(model, exact, seed=seed + 1, draws=3 * right.health.length)
+        second = cf.verify(
+            model, exact, seed=seed + 1, sample="full", draws=3 * right.health.length
+        )
         rng = np.random.default_rng(seed)
         stated.append((right.resolution, right.sd_resolution))
         for name, distribution, mean, sd in claims():

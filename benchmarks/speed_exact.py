@@ -1,4 +1,4 @@
-"""The exact checks: a generated case beside a sampled one, and a long Gaussian model beside NUTS."""
+"""The exact checks: a generated case beside a sampled one, and a Gaussian model beside NUTS."""
 
 import resource
 import sys

@@ -66,6 +66,10 @@ NAMES = dict(
 CALLS = {
     "verify": "cf.verify(model, exact, seed=seed, chains=3, initvals={'rate': np.float64(2)})",
     "pair": "cf.verify(pair, seed=seed, tune=300)",
+    "conditional": "cf.verify(model, exact, seed=seed)",
+    "enumerated": "cf.verify(model, exact, seed=seed)",
+    "estimated": "cf.verify(model, exact, seed=seed)",
+    "generated": "cf.verify(pair, seed=seed)",
     "compare": "cf.compare(draws, exact, model=model, resolution=0.5)",
     "diagnose": "cf.diagnose(model, seed=seed, draws=700)",
     "draws": "cf.diagnose(draws)",
@@ -77,14 +81,48 @@ CALLS = {
 }
 
 
+def labelled(means):
+    with pm.Model() as model:
+        pm.Normal("y", means()[pm.Bernoulli("z", 0.3, shape=3)], observed=[0.2, 1.0, 3.0])
+    return model
+
+
+OWN_NAMES = {
+    "conditional": dict(
+        model=labelled(lambda: pm.Normal("mu", shape=2)),
+        exact={"mu": cf.Conditional(lambda z: stats.norm(0, np.bincount(z, minlength=2)))},
+    ),
+    "enumerated": dict(
+        model=labelled(lambda: pm.math.constant([0.0, 2.0])),
+        exact={"z": stats.bernoulli(0.3), "y": cf.Evidence(-9.0, lower_bound=True)},
+    ),
+    "estimated": dict(
+        exact={"y": cf.Evidence(-10.52), "y[0]": cf.Predictive(cf.Moments(16 / 5.5))}
+    ),
+    "generated": dict(
+        pair=cf.Pair(
+            "p",
+            exact=lambda a: {"rate": stats.gamma(a, scale=1 / 5.5)},
+            model=lambda a: poisson(),
+            generate=lambda rng: {"a": rng.uniform(1, 9)},
+        )
+    ),
+}
+
+
 @cache
 def made(kind, seed):
-    return eval(CALLS[kind], NAMES | {"seed": seed, "np": np})
+    return eval(CALLS[kind], NAMES | OWN_NAMES.get(kind, {}) | {"seed": seed, "np": np})
 
 
 @pytest.fixture(params=CALLS)
-def outcome(request, seed):
-    return made(request.param, seed)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def outcome(kind, seed):
+    return made(kind, seed)
 
 
 def test_it_is_an_exported_kind_with_a_status_and_strict_json(outcome):
@@ -96,8 +134,8 @@ def test_it_is_an_exported_kind_with_a_status_and_strict_json(outcome):
     assert outcome.exit_status == {"passed": 0, "failed": 1, "inconclusive": 3}[outcome.status]
 
 
-def test_its_replay_line_makes_it_again(outcome):
-    assert eval(outcome.replay.call, NAMES).to_dict() == outcome.to_dict()
+def test_its_replay_line_makes_it_again(outcome, kind):
+    assert eval(outcome.replay.call, NAMES | OWN_NAMES.get(kind, {})).to_dict() == outcome.to_dict()
 
 
 def test_it_is_saved_whole(outcome, tmp_path):

@@ -18,7 +18,7 @@ def command(names: Names = None, json: Json = False) -> None:
             {
                 "name": p.name,
                 "expected": p.expect,
-                "cases": [*p.cases],
+                "cases": p.case_names,
                 "description": p.description,
             }
             for p in pairs
