@@ -149,11 +149,11 @@ def _must_move(trace: Trace, constant: np.ndarray, roles: Roles) -> np.ndarray:
     for name, positions in trace.layout.positions.items():
         if constant.all() or not constant[positions].any():
             continue
-        if roles.free is not None:
-            is_free = name in roles.free and name not in trace.integers
-            must[positions] = is_free & (must[positions] | constant[positions].all())
-        elif name in trace.integers or _are_labels(trace.values[positions]):
+        if name in trace.integers or _are_labels(trace.values[positions]):
             must[positions] = False
+        elif roles.free is not None:
+            is_free = name in roles.free
+            must[positions] = is_free & (must[positions] | constant[positions].all())
         elif roles.claimed is None:
             must[positions] = constant[positions].all()
     return must
