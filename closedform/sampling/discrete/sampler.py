@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from closedform.draws.trace import Trace
 from closedform.exact.inputs import Floats
+from closedform.sampling.discrete.blocks import Blocks
 from closedform.sampling.discrete.space import Space
 from closedform.sampling.discrete.surface import Surface, height
 from closedform.sampling.discrete.terms import program_of_terms
@@ -14,6 +16,9 @@ from closedform.sampling.discrete.warmup import Walkers, in_the_support, warmed_
 from closedform.sampling.nutpie_api import CannotStart, Chain
 from closedform.sampling.nuts import Run, Sampled, Start
 from closedform.sampling.target import Target
+
+# Finding them takes time that grows as the square of the elements, so later runs and pilots share.
+_blocks: WeakKeyDictionary[Target, Blocks] = WeakKeyDictionary()
 
 
 def from_seeds(
@@ -56,12 +61,19 @@ def logp_of(target: Target, rng: np.random.Generator) -> Callable[[Floats], Floa
 def possible_points(target: Target, starts: Sequence[Start], rng: np.random.Generator) -> Floats:
     """`[start, coordinate]`: a position with mass, near each of them."""
     seeds = rng.integers(2**63, size=len(starts)).tolist()
-    return in_the_support(program_of_terms(target), Space.of(target), starts, seeds).points
+    return _started(target, starts, seeds).points
 
 
 def ready(target: Target, run: Run, starts: Sequence[Start], seeds: Sequence[int]) -> Walkers:
     """A chain for each start and seed, after its warmup."""
-    return warmed_up(program_of_terms(target), Space.of(target), run, starts, seeds)
+    walkers = warmed_up(_started(target, starts, seeds), run, target in _blocks)
+    _blocks.setdefault(target, walkers.kernel.blocks)
+    return walkers
+
+
+def _started(target: Target, starts: Sequence[Start], seeds: Sequence[int]) -> Walkers:
+    program, space = program_of_terms(target), Space.of(target)
+    return in_the_support(program, space, _blocks.get(target), starts, seeds)
 
 
 def _draws(walkers: Walkers, length: int) -> tuple[Floats, Floats]:

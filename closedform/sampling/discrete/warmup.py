@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from closedform.exact.inputs import Floats
-from closedform.sampling.discrete.blocks import find_blocks, taken_apart
+from closedform.sampling.discrete.blocks import Blocks, find_blocks, taken_apart
 from closedform.sampling.discrete.space import Scales, Space
 from closedform.sampling.discrete.surface import Surface, height
 from closedform.sampling.discrete.sweeps import Kernel, Walk, walk
@@ -64,18 +64,16 @@ def _each[T](function: Callable[..., T], points: Floats, *others: Sequence[objec
         return list(threads.map(function, points, *others))
 
 
-def warmed_up(
-    program: Program, space: Space, run: Run, starts: Sequence[Start], seeds: Sequence[int]
-) -> Walkers:
-    """The chains learn together, so one that holds an indicator on teaches those with it off."""
-    walkers = in_the_support(program, space, starts, seeds)
-    surface, rng = Surface.of(program), walkers.rngs[0]
+def warmed_up(walkers: Walkers, run: Run, has_blocks: bool) -> Walkers:
+    """The chains learn together. The blocks are sought again, unless they are known for good."""
+    surface, space, rng = Surface.of(walkers.program), walkers.kernel.space, walkers.rngs[0]
     for index, share in enumerate((*_ROUGH_WINDOWS, *_FINE_WINDOWS)):
         walks = walkers.walks(max(int(share * run.tune), 4), run.target_accept)
         walkers, kernel = walkers.after(walks), _adapted(walkers.kernel, walks)
         if index == len(_ROUGH_WINDOWS) - 1:
-            blocks = find_blocks(surface, space, walkers.points, rng)
-            kernel = kernel._replace(blocks=blocks, slices=1, step=_FIRST_STEP)
+            kernel = kernel._replace(slices=1, step=_FIRST_STEP)
+            if not has_blocks:  # a start may hide a dependence, as when two means are equal
+                kernel = kernel._replace(blocks=find_blocks(surface, space, walkers.points, rng))
         if index == len(_ROUGH_WINDOWS) and len(space.smooth):
             kernel = kernel._replace(ties=find_ties(surface, space, kernel.scales, walkers.points))
         walkers = replace(walkers, kernel=kernel)
@@ -83,7 +81,11 @@ def warmed_up(
 
 
 def in_the_support(
-    program: Program, space: Space, starts: Sequence[Start], seeds: Sequence[int]
+    program: Program,
+    space: Space,
+    blocks: Blocks | None,
+    starts: Sequence[Start],
+    seeds: Sequence[int],
 ) -> Walkers:
     """PyMC's own start may have no mass, as when a population is smaller than its catch."""
     rngs = [np.random.default_rng(seed) for seed in seeds]
@@ -94,7 +96,7 @@ def in_the_support(
         if height(surface, point) == -np.inf and height(surface, start.centre) > -np.inf:
             point[at] = start.centre[at]
     scales = Scales(points.mean(axis=0), np.ones(points.shape[1]), np.empty((0, 0)))
-    blocks = find_blocks(surface, space, points, rngs[0])
+    blocks = blocks or find_blocks(surface, space, points, rngs[0])
     kernel = Kernel(space, scales, blocks, Ties.of(none, none), len(space.smooth), 0.0)
     walkers = Walkers(program, kernel, points, rngs)
     for search in range(_SEARCHES):
