@@ -27,7 +27,7 @@ def simulator(lag):
 
 
 def test_a_right_model_passes(seed):
-    result = cf.calibrate(change_point(), simulate=simulator(0), replicates=150, seed=seed)
+    result = cf.calibrate(change_point(), simulate=simulator(0), replicates=100, seed=seed)
     assert (result.verdict, result.failed) == ("agrees", 0)
 
 

@@ -58,16 +58,16 @@ def test_probes_are_whole_numbers_within_the_support(seed):
     assert (years[:, 0].min(), years[:, 0].max(), years[:, 1].max()) == (0, 98, 99)
 
 
-def spins(coupling):
+def spins():
     with pm.Model() as model:
         z = pm.Categorical("z", [0.2, 0.5, 0.3], shape=6)
-        pm.Potential("chain", pm.Data("coupling", coupling) * pt.eq(z[1:], z[:-1]).sum())
+        pm.Potential("chain", 1.0 * pt.eq(z[1:], z[:-1]).sum())
     return prepare(model, [])
 
 
 @pytest.mark.parametrize("is_wrong", [False, True])
 def test_a_chain_is_one_block_and_a_wrong_one_does_not_bias_it(is_wrong, seed):
-    target = spins(1.0)
+    target = spins()
     walkers = ready(target, RUN, [Start.of(target)], [seed])
     kernel, blocks = walkers.kernel, walkers.kernel.blocks
     assert blocks.parents.tolist() == [-1, 0, 1, 2, 3, 4]
@@ -87,9 +87,13 @@ def test_a_chain_is_one_block_and_a_wrong_one_does_not_bias_it(is_wrong, seed):
             assert abs(series.mean() - exact) < 5.5 * mcse(1.0 * series[None])
 
 
-def test_an_element_that_stays_where_it_is_put_is_found(seed):
-    target, rng = spins(40.0), np.random.default_rng(seed)
-    home = Start.after(np.ones((2, 6)), target.whole_coordinates)
-    found = held_elsewhere(target, RUN, home, np.arange(6), rng)
-    assert len(found)
-    assert not np.ptp(found, axis=1).any()
+@pytest.mark.parametrize(("cost", "is_stuck"), [(0.0, True), (1e5, False)])
+def test_a_stuck_indicator_is_told_from_a_certain_one(cost, is_stuck, seed):
+    with pm.Model() as model:
+        on, hub = pm.Bernoulli("on", 0.5), pm.Normal("hub", 0, 100)
+        pm.Normal("spokes", hub, 0.1, shape=4)  # which keep a leap from taking the hub along
+        pm.Potential("pull", -((hub - 20 * on) ** 2) / 2 - pm.Data("cost", cost) * on)
+    target = prepare(model, [])
+    home = Start.after(np.zeros((2, 6)), target.whole_coordinates)
+    found = held_elsewhere(target, RUN, home, np.array([0]), np.random.default_rng(seed))
+    assert found[:, 0].tolist() == [1] * is_stuck

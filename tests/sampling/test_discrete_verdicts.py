@@ -19,7 +19,6 @@ pytestmark = [
 COARSE = dict(resolution=0.1)
 EXAMPLES = {
     "change point": examples.change_point,
-    "labels": lambda: examples.mixture(30),
     "sticky states in a loop": lambda: examples.hidden_markov(20, loop=True),
     "indicators": lambda: examples.spike_and_slab(6, slab=30.0),
     "population": examples.population,

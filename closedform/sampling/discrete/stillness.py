@@ -20,6 +20,7 @@ from closedform.sampling.nuts import Run, Start
 from closedform.sampling.target import Target
 
 _HELD, _FREED = 8, 4  # sweeps
+_MOST_HOLDS, _CLIMB, _ACCEPT = 20, 3.0, 0.9
 _MOST_TRIED = 1000
 _STEPS = (-30, -5, -1, 1, 5, 30)  # for an element with many values
 
@@ -52,11 +53,25 @@ def _other_values(space: Space, home: Floats, elements: Positions) -> Iterator[t
 
 def _let_go(walkers: Walkers, element: int, value: float, rng: np.random.Generator) -> Floats:
     """One row, where the chain ends, or none if it found no mass at that value."""
-    kernel, surface, x = walkers.kernel, Surface.of(walkers.program), walkers.points[0].copy()
-    x[element], space = value, kernel.space
-    held = kernel._replace(space=space.holding(element, value), slices=len(space.smooth))
+    surface, x = Surface.of(walkers.program), _adjusted(walkers, element, value, rng)
+    if height(surface, x) == -np.inf:
+        return np.empty((0, len(x)))
+    return walk(surface, walkers.kernel, x, 1, _FREED, 0.0, rng).positions
+
+
+def _adjusted(walkers: Walkers, element: int, value: float, rng: np.random.Generator) -> Floats:
+    """Hold an element at a `value` for as long as the rest are still climbing."""
+    kernel, space, x = walkers.kernel, walkers.kernel.space, walkers.points[0].copy()
+    x[element] = value
+    # So far from the mass, a trajectory of the usual steps would be refused.
+    held = kernel._replace(
+        space=space.holding(element, value), slices=len(space.smooth), step=kernel.step / 8
+    )
     # A constraint may allow the value only once other elements have followed.
-    ends = walk(surface._replace(floor=NO_MASS), held, x, 1, _HELD, 0.0, rng).positions
-    if height(surface, ends[0]) == -np.inf:
-        return ends[:0]
-    return walk(surface, kernel, ends[0], 1, _FREED, 0.0, rng).positions
+    surface = Surface.of(walkers.program, NO_MASS)
+    for _ in range(_MOST_HOLDS):
+        before, went = height(surface, x), walk(surface, held, x, 1, _HELD, _ACCEPT, rng)
+        x, held = went.positions[0], held._replace(step=went.step)
+        if went.logp[0] < before + _CLIMB:
+            break
+    return x
