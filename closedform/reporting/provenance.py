@@ -50,10 +50,10 @@ def spelling_as(flags: Mapping[str, str]) -> Iterator[None]:
 def option(keyword: str, value: object = None) -> str:
     """An option as its user would type it: `half_life=20`, or `--half-life 20` in a command."""
     if flag := _flags.get().get(keyword):
+        if value is False:
+            return _words(keyword, value)[0]
         if value is None or value is True:
             return flag
-        if value is False:
-            return f"--no-{flag.removeprefix('--')}"
         values = value if isinstance(value, list) else [value]
         return " ".join(shlex.join([flag, str(one)]) for one in values)
     return keyword if value is None else _keyword(keyword, value)

@@ -22,7 +22,9 @@ from closedform.verification.montecarlo.dependence import compare_dependence
 from closedform.verification.montecarlo.evidence import EstimatedEvidence
 from closedform.verification.montecarlo.moments import (
     compare_moments,
+    compare_still_label,
     kind_of,
+    range_of_labels,
     rests_on_unseen_mass,
 )
 from closedform.verification.montecarlo.scores import NormalScores, compare_marginals
@@ -148,10 +150,13 @@ class Examiner:
     def _on_moments(
         self, claim: Claim, elements: Sequence[Element], draws: Floats, stated: Marginals
     ) -> Gathered:
-        gathered, kind = Gathered(), kind_of(draws)
+        gathered, kind, labels = Gathered(), kind_of(draws), range_of_labels(draws)
         for index, element in enumerate(elements):
             own = stated.moments(index)
-            found = list(compare_moments(element, own, self.design.beside(own.mean_se), kind))
+            budget = self.design.beside(own.mean_se)
+            found = list(compare_moments(element, own, budget, kind))
+            if not found and labels:
+                found = list(compare_still_label(element, own, budget, labels))
             gathered.comparisons += found
             if not found and not gathered.doubts:
                 gathered.doubts.append(

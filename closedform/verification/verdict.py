@@ -201,7 +201,7 @@ class Look:
         return replace(
             exact,
             resolution=reached.mean + tolerance,
-            sd_resolution=sd + tolerance if sd else np.nan,
+            sd_resolution=sd + tolerance if sd else exact.sd_resolution,
             cdf_resolution=reached.cdf if reached.cdf and not tolerance else np.nan,
         )
 
@@ -234,7 +234,7 @@ class Look:
         if self.sampler_at_fault:
             yield (
                 "The claim matches the model's density, and yet the draws do not follow it. "
-                "Either NUTS has failed here, or the claim's cdf or rvs is not that of its logpdf."
+                "Either the sampler has failed, or the claim's cdf or rvs is not its logpdf's."
             )
         elif self.proofs.refuted or self.alarms:
             return

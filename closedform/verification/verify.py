@@ -92,7 +92,7 @@ def verify(
         Make the exact checks and then sample: briefly, if they settle every claim. False makes
         them alone, and "full" samples to the resolution whatever they find.
     sampler, chains, draws, tune, target_accept, initvals : "nutpie", 4, 1000, 400, 0.9, none
-        Of the first round of NUTS, as in `pm.sample`. Later rounds add what is needed.
+        Of the first round, as in `pm.sample`. Later rounds add what is needed.
     max_draws : 1,000,000
         Over all chains and rounds of one stage, tuning aside.
     """
@@ -166,7 +166,7 @@ def _prove(
 
 
 def _draws_would_tell(proofs: Proofs) -> bool:
-    """They say nothing of a conditional, and NUTS has no opinion where all is discrete."""
+    """They say nothing of a conditional, and add nothing to an enumeration."""
     agenda, decided = proofs.design.agenda, proofs.settled or proofs.refuted
     assert agenda.target is not None
     if not proofs.design.suffice:

@@ -88,7 +88,7 @@ def assert_fault_is_named(fault, pair, case, result):
 
 
 def shows_parameters(sentence, right):
-    if element := re.match(r"The draws of `\w+\[(\d+)\]` follow about Normal\((.*)\)", sentence):
+    if element := re.match(r".* `\w+\[(\d+)\]` (?:follow about|is) Normal\((.*)\)", sentence):
         index = int(element[1]) if np.ndim(right.mean) else ()
         mean, sd = np.asarray(right.mean)[index], np.asarray(right.sd)[index]
         return np.allclose([*map(float, NUMBER.findall(element[2]))], [mean, sd], 0, 0.06 * sd)
@@ -120,5 +120,6 @@ def test_every_planted_fault_has_its_pair():
 def test_the_sampler_is_unbiased_well_below_the_usual_resolution(seed):
     pair = PAIRS["normal-mixture"]
     case = pair.cases["thousands-weighted"]
-    result = cf.assert_agrees(pair.model(**case), pair.exact(**case), seed=seed, resolution=0.015)
+    options = dict(seed=seed, resolution=0.015, sample="full")
+    result = cf.assert_agrees(pair.model(**case), pair.exact(**case), **options)
     assert result.sd_resolution <= 0.015

@@ -10,6 +10,7 @@ from scipy import stats
 
 import closedform as cf
 from closedform.sampling import structure
+from closedform.sampling.density import enumeration
 
 pytestmark = [
     pytest.mark.xdist_group("discrete"),  # the steps are compiled once
@@ -24,6 +25,11 @@ EXAMPLES = {
     "population": examples.population,
     "imputed": examples.imputed,
 }
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_enumerated(monkeypatch):
+    monkeypatch.setattr(enumeration, "MAX_STATES", 0)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -125,3 +131,13 @@ def test_pymc_s_own_steps_give_a_second_opinion(seed):
     result = cf.verify(model, {"on": exact}, **options)
     assert result.verdict == "agrees"
     assert result.draws.posterior["on"].dtype.kind == "i"
+
+
+def test_the_mean_of_a_label_that_never_moves_is_judged_as_a_count(seed):
+    chances = np.array([[0.3, 0.3, 0.4], [1e-7, 1 - 2e-7, 1e-7]])
+    with pm.Model() as model:
+        pm.Categorical("z", chances)
+    means = chances @ np.arange(3)
+    cf.assert_agrees(model, {"z": cf.Moments(means)}, seed=seed, **COARSE)
+    wrong = {"z": cf.Moments(means + np.array([0, 0.05]))}
+    assert cf.verify(model, wrong, seed=seed, **COARSE).verdict == "disagrees"

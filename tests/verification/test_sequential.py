@@ -94,7 +94,7 @@ def test_our_own_sampler_cannot_refute_a_density_that_holds(sampler, seed):
     sampler([0.5] * 9)
     result = verify({"x": stats.norm()}, seed)
     assert (result.verdict, result.density.holds) == ("inconclusive", True)
-    assert "NUTS has failed" in str(result)
+    assert "the sampler has failed" in str(result)
     theirs = cf.compare(result.draws, {"x": stats.norm()}, model=MODEL)
     assert theirs.verdict == "disagrees"
 

@@ -204,13 +204,13 @@ def _gap(result: Result, quantity: str) -> str:
 
 def _sampler(result: Result, health: Health) -> Iterator[str]:
     if not health.trusted and result.sampler and by_exact_check(result):
-        yield "A short run of NUTS gave no draws that can be trusted, and this verdict needs none."
+        yield "A short run gave no draws that can be trusted, and this verdict needs none."
         return
     if not health.trusted:
         yield from problems(health, result.funnel)
         return
     if result.settled and result.verdict == "agrees":
-        yield f"A short run of NUTS concurs ({vitals(health)})."
+        yield f"A short run of the sampler concurs ({vitals(health)})."
         return
     futile = ", so more draws will not help" if result.verdict == "disagrees" else ""
     yield f"The sampler is healthy ({vitals(health)}){futile}."

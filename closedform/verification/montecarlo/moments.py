@@ -104,6 +104,23 @@ def compare_moments(
             yield replace(counted, role="spare", statistic="mean, as a chance")
 
 
+def range_of_labels(draws: Floats) -> tuple[float, float] | None:
+    """That of all the draws of a claim, if they are whole numbers and not all the same."""
+    whole = np.ptp(draws) > 0 and np.array_equal(draws, draws.round())
+    return (float(draws.min()), float(draws.max())) if whole else None
+
+
+def compare_still_label(
+    element: Element, stated: ClaimedMoments, each: AlphaBudget, labels: tuple[float, float]
+) -> Iterator[Comparison]:
+    """A label that never moved, as a count of the farthest other one, which needs the fewest."""
+    at = float(element.draws[0, 0])
+    ends = (at, labels[1]) if stated.mean > at else (labels[0], at)
+    if is_constant(element.draws) and np.isnan(stated.sd) and ends[0] < ends[1]:
+        found = _counted(element, ends, stated.mean, stated, each)
+        yield Comparison(element.label, "mean", stated.mean, found, each.share)
+
+
 def _hides_nothing(
     shown: Comparison, element: Element, stated: ClaimedMoments, bounded: bool
 ) -> bool:
