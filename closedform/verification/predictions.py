@@ -109,7 +109,7 @@ def _claim(
         name = next(name for name, own in whole.positions.items() if selected.positions[0] in own)
         kinds = fresh[name].kinds()[selected.positions - whole.positions[name].min()]
         first = np.sort(np.unique(kinds, return_index=True)[1])
-        labels = tuple(selected.labels[at] for at in first) if len(first) > 1 else (selected.name,)
+        labels = tuple(selected.labels[at] for at in first)
         with suppress(ValueError):  # its parameters are arrays, or it is joint
             one = Selection(selected.name, first[:1], labels[:1], [()]).claim(
                 stated.distribution, rng

@@ -169,10 +169,12 @@ def explanation(result: Result) -> Iterator[str]:
         if kind != "evidence" and method != "density":
             names = [c.claim for c in held if (c.method, c.kind) == (method, kind)]
             yield f"{_names(names)} match{'es' * (len(names) == 1)} {_SOURCES[method]} {kind}."
-    for obstacle in dict.fromkeys(own.obstacle for own in result.unchecked):
-        names = [own.claim for own in result.unchecked if own.obstacle == obstacle]
+    for kind, obstacle in dict.fromkeys((own.kind, own.obstacle) for own in result.unchecked):
+        names = [
+            own.claim for own in result.unchecked if (own.kind, own.obstacle) == (kind, obstacle)
+        ]
         if obstacle != "no_model":
-            yield f"No exact check applies to {_names(names)}: {_OBSTACLES[obstacle]}."
+            yield f"The {kind} of {_names(names)} has no exact check: {_OBSTACLES[obstacle]}."
     if result.unchecked and not result.health and result.verdict == "inconclusive":
         yield "The Monte Carlo check can judge it, in a named case or with sample=True."
     yield from _log_evidence(result)

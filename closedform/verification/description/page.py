@@ -81,7 +81,10 @@ def _case(case: Result | Broken) -> Section:
     summary = case.describe().summary
     if isinstance(case, Broken) or case.status != "passed":
         return Section(case.name, summary)
-    title = f"{case.name}: {case.verdict}, as expected (resolution {case.resolution:.2g})"
+    count = (
+        f", in all {case.generated.count:,}" if case.generated and not case.generated.case else ""
+    )
+    title = f"{case.name}: {case.verdict}{count}, as expected (resolution {case.resolution:.2g})"
     return Section(title, summary, folded=True)
 
 

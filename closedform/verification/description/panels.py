@@ -49,6 +49,8 @@ def panels(result: Result) -> list[Panel]:
     several = (c for c in result.exact if c.compared > 1 and c.method != "density")
     for check in sorted(several, key=lambda check: check.holds)[:_MOST_EXACT]:
         caption = f"How far `{check.claim}` is from the model's own, beside the resolution."
+        if not np.isfinite(check.errors).all():
+            caption += " Crosses at the top are infinite, or states with no distribution."
         found.append(Panel(partial(plots.plot_errors, check), caption))
     if result.density:
         caption = "The model's log density less the claimed one should be constant, shown as 0."

@@ -132,10 +132,9 @@ def plot_residual(density: DensityCheck, axes: Axes) -> None:
 def plot_errors(check: ExactCheck, axes: Axes) -> None:
     """On a log scale, with an error of none at its foot and an infinite one at its head."""
     finite = check.errors[np.isfinite(check.errors)]
-    low, high = 1e-17, 10 * max(finite.max(initial=0), check.resolution, 1e-6)
-    past = np.isin(np.arange(check.compared), np.argsort(-check.errors)[: check.wrong])
+    low, high = 1e-17, 100 * max(finite.max(initial=0), 1.0)
     axes.axhline(check.resolution, color=GREY, lw=1, linestyle="--", label="resolution")
-    _marks(axes, np.arange(1.0 * check.compared), check.errors.clip(low, high), past)
+    _marks(axes, np.arange(1.0 * check.compared), check.errors.clip(low, high), check.past)
     by_state = check.kind == "conditional"
     name = label(check.claim, longest=16)
     axes.set(yscale="log", ylim=(low / 10, high * 10))

@@ -108,8 +108,8 @@ def _check(
     blurs = [resolution_of(trial.density) for trial in trials if trial.density]
     resolution = float(np.quantile(blurs, _LEAST_SHARE, method="higher")) if blurs else np.nan
     worst = np.array([trial.worst for trial in trials])
-    name = step.selected.name
-    check = ExactCheck(name, "conditional", "conditional", resolution, worst, len(wrong))
+    name, past = step.selected.name, np.array([trial.wrong for trial in trials])
+    check = ExactCheck(name, "conditional", "conditional", resolution, worst, past)
     return _failure(step, check, wrong[0], states, rng) if wrong else Proof(check)
 
 

@@ -124,9 +124,12 @@ def resolution_of(density: DensityCheck) -> float:
 
 
 def as_exact(claim: Claim, density: DensityCheck) -> ExactCheck:
-    errors = np.where(np.isinf(density.allowance), 0.0, np.abs(density.residual))
-    wrong = int(np.count_nonzero(~(errors <= density.allowance)))
-    return ExactCheck(claim.name, claim.kind, "density", resolution_of(density), errors, wrong)
+    """Where rounding is coarser than the resolution, an error counts for that much less."""
+    resolution, past = resolution_of(density), ~(np.abs(density.residual) <= density.allowance)
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(density.residual) * np.minimum(resolution / density.allowance, 1)
+    errors = np.nan_to_num(errors, posinf=np.inf)
+    return ExactCheck(claim.name, claim.kind, "density", resolution, errors, past)
 
 
 def _condition(points: Floats) -> float:

@@ -31,7 +31,7 @@ def check_evidence(claim: ClaimedEvidence, known: LogEvidence, budget: AlphaBudg
     resolution = rounding + (limit + ndtri(_POWER)) * stated.se + stated.se**2 / 2
     errors = np.array([abs(stated.value - known.value)])
     return ExactCheck(
-        claim.name, "evidence", known.method, resolution, errors, int(gap.failed), (gap,)
+        claim.name, "evidence", known.method, resolution, errors, np.array([gap.failed]), (gap,)
     )
 
 

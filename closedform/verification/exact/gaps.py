@@ -68,5 +68,5 @@ def check_statistics(
     named = {(gap.quantity, gap.statistic): gap for gap in gaps if not np.isnan(gap.claimed)}
     errors = np.max(scaled, axis=0)
     return ExactCheck(
-        claim.name, claim.kind, method, resolution, errors, len(wrong), (*named.values(),)
+        claim.name, claim.kind, method, resolution, errors, severity > 1, (*named.values(),)
     )

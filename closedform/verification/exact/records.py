@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from closedform.claims.claim import ClaimKind
 from closedform.exact.inputs import Floats
@@ -46,14 +47,14 @@ class Gap:
         return not abs(self.claimed - self.true) <= self.allowance
 
 
-@stored("exact_check", "claim kind method resolution errors wrong gaps state absent fault")
+@stored("exact_check", "claim kind method resolution errors past gaps state absent fault")
 @dataclass(frozen=True, eq=False)
 class ExactCheck:
     """One claim against the model's density.
 
     `resolution` is the smallest error that rounding lets it see: in sd, or in an evidence in nats.
     `errors` has the worst error of each thing compared (an element, a point or a state), and
-    `wrong` counts those past their allowance. `gaps` are the worst comparisons.
+    `past` marks those over their allowance. `gaps` are the worst comparisons.
 
     A conditional that fails has the most probable `state` at which it does. `absent` are the
     labels that a vector lacks in that state, and `fault` is what the function raised there.
@@ -64,11 +65,15 @@ class ExactCheck:
     method: ExactMethod
     resolution: float
     errors: Floats
-    wrong: int
+    past: NDArray[np.bool_]
     gaps: tuple[Gap, ...] = ()
     state: dict[str, Any] = field(default_factory=dict)
     absent: dict[str, list[int]] = field(default_factory=dict)
     fault: str = ""
+
+    @property
+    def wrong(self) -> int:
+        return int(self.past.sum())
 
     @property
     def holds(self) -> bool:

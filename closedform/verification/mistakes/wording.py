@@ -43,7 +43,9 @@ _INVERTED = {
 def causes(mistakes: Sequence[Mistake], several_claims: bool) -> tuple[str, ...]:
     """Beside other claims, a cause explains the failure of its own alone."""
     return tuple(
-        f"For `{mistake.claim}`: {text[0].lower()}{text[1:]}" if several_claims else text
+        f"For `{mistake.claim}`: {text[0].lower()}{text[1:]}"
+        if several_claims and f"`{mistake.claim}[" not in text
+        else text
         for mistake in mistakes
         for text in _sentences(mistake)
     )

@@ -39,6 +39,7 @@ class EstimatedEvidence:
             self._seen(float(np.hypot(self.estimate.mcse, self.stated.se)))
             + self.stated.se**2 / 2
             + self.estimate.slack
+            + stated_rounding(self.stated)
         )
 
     def shortfall(self, required: float) -> float:
