@@ -55,7 +55,9 @@ class Selection:
         positions = np.concatenate([part.ravel() for part in selected])
         with about(name):
             if len(set(positions)) != len(positions) or not len(positions):
-                raise ValueError("it must name each element once")
+                raise ValueError(
+                    "it must name each element once" if len(positions) else "it has no elements"
+                )
         # One element keeps the user's spelling, such as level[-1].
         labels = (name,) if selected[0].ndim == 0 and alone else None
         labels = labels or tuple(layout.labels[position] for position in positions)

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from closedform.claims.marginals import InvalidParameters
 from closedform.reporting.provenance import Replay
@@ -100,7 +101,7 @@ def _size(value: Any) -> tuple[int, float]:
 
 
 def as_source(value: Any) -> str:
-    """Python that makes it again to the last digit, given `numpy as np`."""
+    """Python that makes it again to the last digit, given `np` and `pd`."""
     match value:
         case np.ndarray():
             plain = value.size and value.dtype in _PLAIN
@@ -111,6 +112,14 @@ def as_source(value: Any) -> str:
             return as_source(value.item())
         case float() if not np.isfinite(value):
             return f"{'-' * (value < 0)}np.{abs(value)}"
+        case pd.Series() | pd.DataFrame():
+            rest = {"columns": list(value.columns)} if value.ndim == 2 else {"name": value.name}
+            named = (
+                f"{k}={as_source(v)}" for k, v in ({"index": list(value.index)} | rest).items()
+            )
+            return f"pd.{type(value).__name__}({as_source(value.to_numpy())}, {', '.join(named)})"
+        case pd.Timestamp():
+            return f"pd.{value!r}"
         case Mapping():
             return "{" + ", ".join(f"{k!r}: {as_source(own)}" for k, own in value.items()) + "}"
         case list():

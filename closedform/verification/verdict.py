@@ -15,7 +15,7 @@ from closedform.reporting.provenance import Replay
 from closedform.sampling.options import MAX_VALUES
 from closedform.verification.checks import Check
 from closedform.verification.design import Design
-from closedform.verification.exact.proofs import MOST_NATS, Proofs
+from closedform.verification.exact.proofs import MOST_SE, Proofs
 from closedform.verification.exact.records import LogEvidence
 from closedform.verification.examiner import Examiner, Gathered
 from closedform.verification.mistakes import from_draws
@@ -30,11 +30,12 @@ COARSEST = 0.2
 """The resolution that `compare` asks for, and that `verify` does with a reference's own error."""
 
 _MOST_REFITTED = 2  # claims, from their draws
+_VAGUE = f"An evidence with an se over {MOST_SE:g} settles nothing. Give a more precise estimate."
 
 
 def exact_result(proofs: Proofs, replay: Replay) -> Result:
     """The verdict of the exact checks alone."""
-    tolerance, required = proofs.design.tolerance, proofs.design.required
+    tolerance = proofs.design.tolerance
     in_sd = [check.resolution for check in proofs.checks if check.kind != "evidence"]
     resolution = max(in_sd, default=proofs.evidence_resolution) + tolerance
     failed = (proof for proof in proofs.made if not proof.check.holds)
@@ -47,12 +48,7 @@ def exact_result(proofs: Proofs, replay: Replay) -> Result:
         health=None,
         replay=replay,
         claims=proofs.design.agenda.names,
-        doubts=tuple(
-            f"The exact check of `{check.claim}` resolves only {check.resolution:.2g}, for "
-            "rounding or for the claim's own error. It must reach "
-            f"{max(required, MOST_NATS * (check.kind == 'evidence')):g}, or a coarser `resolution`."
-            for check in proofs.blunt
-        ),
+        doubts=tuple(_too_blunt(proofs)),
         exact=proofs.checks,
         unchecked=proofs.unchecked,
         settled=proofs.settled,
@@ -60,6 +56,16 @@ def exact_result(proofs: Proofs, replay: Replay) -> Result:
         evidence_resolution=proofs.evidence_resolution + tolerance,
     )
     return _with_mistakes(result, [proof.mistake() for proof in failed])
+
+
+def _too_blunt(proofs: Proofs) -> Iterator[str]:
+    for check in proofs.blunt:
+        yield (
+            f"The exact check of `{check.claim}` resolves only {check.resolution:.2g} sd, not "
+            f"{proofs.design.required:g}, for rounding or for the claim's own error."
+        )
+    if proofs.evidence_is_vague:
+        yield _VAGUE
 
 
 def _claims_spread(design: Design) -> bool:
@@ -260,21 +266,17 @@ class Look:
 
     def _doubts_of_evidence(self) -> Iterator[str]:
         required, found = self.design.required, self.estimated
-        nats = found.resolution if found else self.proofs.evidence_resolution
-        if self.estimates and not found:
+        if self.proofs.evidence_is_vague:
+            yield _VAGUE
+        elif self.estimates and not found:
             yield (
                 "Bridge sampling cannot estimate this model's evidence with an error that can be "
                 "trusted. Check a smaller model, or write a hierarchy in its non-centred form."
             )
-        elif found and found.shortfall(required) > 1:
+        elif found and (found.shortfall(required) > 1 or found.estimate.slack > required):
             yield (
-                f"The draws resolve {nats:.3g} nats of the evidence, not {required:g}. Ask for a "
-                "coarser resolution."
-            )
-        elif nats > max(required, MOST_NATS) and not (found and found.stated.lower_bound):
-            yield (
-                f"With its own error, the evidence is resolved only to {nats:.2g} nats. Give a "
-                "more precise estimate, or ask for a coarser resolution."
+                f"The draws resolve {found.resolution:.3g} nats of the evidence, not {required:g}. "
+                "Ask for a coarser resolution."
             )
 
     @property

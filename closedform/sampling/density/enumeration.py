@@ -18,7 +18,6 @@ MAX_WORK = 1e9
 
 _MAX_VALUES = 50_000_000  # states times recorded elements
 _AT_ONCE = 2**16
-_ULPS = 64
 _FEW = 4096
 # All the states under this have less mass together than rounding leaves of a sum of chances.
 _NEGLIGIBLE = 1e-24
@@ -38,7 +37,7 @@ class Enumeration:
         low, high = np.ceil(target.support[0]), np.floor(target.support[1])
         with np.errstate(over="ignore"):
             count = np.prod(sizes := np.maximum(high - low + 1, 1))
-        work, values = count * target.observed.size, count * len(target.layout.labels)
+        work, values = count * max(target.observed.size, 1), count * len(target.layout.labels)
         if count > MAX_STATES or work > MAX_WORK or values > _MAX_VALUES:
             return "too_many_states"
         sizes = sizes.astype(int)
@@ -59,8 +58,8 @@ class Enumeration:
         return cls(target, states(kept), chances[kept] / chances[kept].sum(), float(total))
 
     def rounding_of_integral(self, epsilon: float) -> float:
-        """What a relative error of some `epsilon` in each term of the density does to it."""
-        return _ULPS * epsilon * (abs(self.log_integral) + self.target.observed.size)
+        """What a relative error of `epsilon` in each term of the density does to it."""
+        return epsilon * (abs(self.log_integral) + self.target.observed.size)
 
     @cached_property
     def recorded(self) -> Floats:

@@ -27,7 +27,6 @@ MAX_ELEMENTS = 4000
 _STEP = 2.0**200
 _NEWTON_STEPS = 3
 _PROBES = 8
-_ULPS = 64
 _AT_ONCE = 10_000_000
 _made: WeakKeyDictionary[Structure, dict[object, Batched | None]] = WeakKeyDictionary()
 
@@ -90,12 +89,12 @@ class Gaussian:
         return self.peak + (self.log_determinant + len(self.mean) * np.log(2 * np.pi)) / 2
 
     def rounding_of_integral(self, epsilon: float) -> float:
-        """What a relative error of some `epsilon` in the precision and the data does to it."""
+        """What a relative error of `epsilon` in the precision and the data does to it."""
         covariance, sizes = np.abs(self.root @ self.root.T), np.abs(self.precision)
         offset = np.abs(self.mean) @ np.sqrt(np.diag(sizes))
         rows = len(self.mean) + self.target.observed.size
         sensitivity = np.sum(covariance * sizes) + abs(self.peak) + offset * np.sqrt(rows)
-        return float(_ULPS * epsilon * sensitivity + self.noise * np.sqrt(rows))
+        return float(epsilon * sensitivity + self.noise * np.sqrt(rows))
 
     def affine(self, graph: Variable, elements: Positions | slice = slice(None)) -> Affine | None:
         """Some `elements` of a graph of the unconstrained values, if it is affine in them."""

@@ -38,6 +38,7 @@ _OBSTACLES: dict[Obstacle, str] = {
     "no_density": "it claims dependence and has no density",
     "not_normalised": "a hand-written density may leave out a constant",
     "no_points": "too few points were found at which the densities can be compared",
+    "rounding": "rounding leaves it too coarse, as single precision can",
     "predictive": "only a Normal one of a Gaussian model, or the marginal distributions of an "
     "enumerated model, can be had exactly",
 }
@@ -112,6 +113,10 @@ def _at_state(check: ExactCheck, leading: bool) -> Iterator[Block]:
         yield Code("\n".join(f"{name} = {_short(value)}" for name, value in check.state.items()))
     if check.fault:
         yield f"There the function gives no distribution: {check.fault}."
+    elif np.isinf(error := check.errors[check.past][0]):
+        yield "One side has mass where the other has none: check the support."
+    elif not check.gaps:
+        yield f"The log densities differ by up to {error:.2g}, beyond a constant."
 
 
 def _short(value: Any) -> str:
@@ -165,6 +170,8 @@ def explanation(result: Result) -> Iterator[str]:
             f"match{'es' * (len(steps) == 1)} the model's density at {least} states"
             f"{' or more' * any(check.compared > least for check in steps)}."
         )
+        if left_out := max(check.left_out for check in steps):
+            yield f"At up to {left_out} more, floats overflow or underflow, so those are left out."
     for method, kind in dict.fromkeys((c.method, c.kind) for c in held if c not in steps):
         if kind != "evidence" and method != "density":
             names = [c.claim for c in held if (c.method, c.kind) == (method, kind)]
@@ -175,7 +182,8 @@ def explanation(result: Result) -> Iterator[str]:
         ]
         if obstacle != "no_model":
             yield f"The {kind} of {_names(names)} has no exact check: {_OBSTACLES[obstacle]}."
-    if result.unchecked and not result.health and result.verdict == "inconclusive":
+    testable = any(own.kind != "conditional" for own in result.unchecked)
+    if testable and not result.health and result.verdict == "inconclusive":
         yield "The Monte Carlo check can judge it, in a named case or with sample=True."
     yield from _log_evidence(result)
     if (failure := first_failure(result)) and failure.gaps and failure.worst_error < _TINY:

@@ -20,6 +20,8 @@ from closedform.verification.exact.records import ExactCheck, Obstacle, Proof
 from closedform.verification.exact.slices import Slice
 from closedform.verification.mistakes import from_conditional
 
+# Scattered states. As many again come from running the steps, and then the corners.
+_STATES, _FEW_STATES = 32, 8
 _SWEEPS = 8
 _LEAST_SHARE = 0.25  # of the states, that must be checked
 _UNDERFLOW = -600  # a log density; at -745 the density itself is 0
@@ -28,12 +30,16 @@ _MOST_LISTED = 50
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """A step at one state: its `density` check, or else the `error` that it raised."""
+    """A step at one state: its `density` check, or else the `error` that it raised.
+
+    A `strained` one went past the range of floats.
+    """
 
     state: Floats
     piece: Slice | None = None
     density: DensityCheck | None = None
     error: Exception | None = None
+    strained: bool = False
 
     @property
     def wrong(self) -> bool:
@@ -49,12 +55,13 @@ class _Trial:
 
 
 def check_steps(
-    steps: Sequence[Step], count: int, rng: np.random.Generator
-) -> list[Proof | Obstacle]:
-    """At `count` scattered states, as many that the steps lead to, and the corners."""
+    steps: Sequence[Step], brief: bool, rng: np.random.Generator
+) -> dict[str, Proof | Obstacle]:
+    if not steps:
+        return {}
     with warnings.catch_warnings(action="ignore"):  # the mean of an empty cluster is the finding
-        usual, corners = _states(steps, count, rng)
-        return [_check(step, usual, corners, rng) for step in steps]
+        usual, corners = _states(steps, _FEW_STATES if brief else _STATES, rng)
+        return {step.selected.name: _check(step, usual, corners, rng) for step in steps}
 
 
 def _states(steps: Sequence[Step], count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -93,11 +100,16 @@ def _check(
     step: Step, usual: Floats, corners: Floats, rng: np.random.Generator
 ) -> Proof | Obstacle:
     heights = step.target.log_density(states := np.vstack([usual, corners]))
-    # A corner is improbable by design. Only a label's chances are prone to underflow there.
+    far, low = heights < heights.max() + _UNDERFLOW, heights < _UNDERFLOW
+    corner, trials = np.arange(len(states)) >= len(usual), []
     discrete = step.target.whole[step.selected.positions].all()
-    remote = (heights < _UNDERFLOW) & (discrete | (np.arange(len(states)) < len(usual)))
-    tried = (_try(step, states[at], remote[at], states, rng) for at in np.argsort(-heights))
-    trials = [trial for trial in tried if trial]
+    for at in np.argsort(-heights):
+        if trial := _try(step, states[at], states, rng):
+            # Far from the data, a label's chances underflow. Any other step may only break down
+            # there, and not in a corner, which is improbable by design.
+            broke = low[at] if discrete else far[at] and not corner[at]
+            excused = broke if trial.error else discrete and far[at]
+            trials += [] if trial.wrong and trial.strained and excused else [trial]
     errors = [trial.error for trial in trials if trial.error]
     if errors and len(errors) == len(trials) and not isinstance(errors[0], InvalidParameters):
         raise errors[0]  # it never ran, so there is no formula to judge
@@ -110,28 +122,21 @@ def _check(
     worst = np.array([trial.worst for trial in trials])
     name, past = step.selected.name, np.array([trial.wrong for trial in trials])
     check = ExactCheck(name, "conditional", "conditional", resolution, worst, past)
+    check = replace(check, left_out=len(states) - len(trials))
     return _failure(step, check, wrong[0], states, rng) if wrong else Proof(check)
 
 
-def _try(
-    step: Step, state: Floats, remote: bool, states: Floats, rng: np.random.Generator
-) -> _Trial | None:
-    """None where nothing can be compared, or where a `remote` state is past the range of floats."""
-    strained: list[object] = []
+def _try(step: Step, state: Floats, states: Floats, rng: np.random.Generator) -> _Trial | None:
+    """None where nothing can be compared."""
+    flags: list[object] = []
     try:
-        with np.errstate(
-            all="ignore", under="call", over="call", call=lambda *x: strained.append(x)
-        ):
+        with np.errstate(all="ignore", under="call", over="call", call=lambda *x: flags.append(x)):
             piece = Slice.of(step, state, rng)
     except Exception as error:
-        trial = _Trial(state, error=error)
-        strained += [error] * isinstance(error, ArithmeticError | np.linalg.LinAlgError)
-    else:
-        density = piece.check(states[:, step.selected.positions], rng)
-        if density is None:
-            return None
-        trial = _Trial(state, piece, density)
-    return None if trial.wrong and strained and remote else trial
+        numerical = isinstance(error, ArithmeticError | np.linalg.LinAlgError)
+        return _Trial(state, error=error, strained=bool(flags) or numerical)
+    density = piece.check(states[:, step.selected.positions], rng)
+    return _Trial(state, piece, density, strained=bool(flags)) if density else None
 
 
 def _failure(

@@ -14,7 +14,7 @@ from closedform.claims.precision import SINGLE
 from closedform.claims.reference import LogDensity
 from closedform.exact.inputs import Floats
 from closedform.verification.checks import DensityCheck
-from closedform.verification.exact.gaps import FLOOR
+from closedform.verification.exact.gaps import FLOOR, SINGLE_FLOOR
 from closedform.verification.exact.records import ExactCheck
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _TYPICAL_POINTS = 24
 _EXTREME_POINTS = 512
-_SINGLE_FLOOR = (1e-4, 0.02)  # in single precision, from well to badly conditioned
+_SINGLE_FLOOR = (SINGLE_FLOOR, 0.02)  # in single precision, from well to badly conditioned
 _CENTRE_ULPS = (16, 1024)
 EPSILON = float(np.finfo(float).eps)
 _NUDGE_ULPS = 32
@@ -102,9 +102,13 @@ def check_density(
     finite = np.isfinite(difference)
     sizes = np.where(finite, np.abs(ours) + np.abs(theirs), 0.0)
     allowance = FLOOR + (2 * SINGLE if precision.arithmetic else 64 * EPSILON) * sizes + extra
+    # Nothing is solved for whole numbers or on a simplex.
+    solved = not (np.any(precision.whole) or np.allclose(points[finite].sum(axis=1), 1))
+    if solved and points.shape[1] > 1 and finite.sum() > 2:
+        allowance[finite] += _of_a_solve(points[finite], theirs[finite])
     if precision.inputs and finite.sum() > 2:
         # What single precision does to a spread and to a centre grows with the condition.
-        condition = _condition(points[finite])
+        condition = _condition(points[finite], thinnest=1e-5)
         allowance += np.clip(40 * SINGLE * condition, *_SINGLE_FLOOR)
         error = SINGLE * np.clip(_CENTRE_ULPS[0] * condition**0.5, *_CENTRE_ULPS)
         errors = error * ~np.broadcast_to(precision.whole, points.shape[1:])
@@ -132,12 +136,19 @@ def as_exact(claim: Claim, density: DensityCheck) -> ExactCheck:
     return ExactCheck(claim.name, claim.kind, "density", resolution, errors, past)
 
 
-def _condition(points: Floats) -> float:
+def _of_a_solve(points: Floats, heights: Floats) -> Floats:
+    """What solving for a centre and a spread does to the log density at each point."""
+    squares = 2 * np.abs(np.median(heights) - heights) + points.shape[1]
+    offset = np.linalg.norm(points.mean(axis=0) / np.maximum(points.std(axis=0), 1e-300))
+    return 4 * EPSILON * _condition(points, thinnest=1e-9) * (squares + offset * np.sqrt(squares))
+
+
+def _condition(points: Floats, thinnest: float) -> float:
     """The condition number of their correlations."""
     offsets = points - points.mean(axis=0)
     widths = np.linalg.svd(offsets / np.maximum(offsets.std(axis=0), 1e-300), compute_uv=False)
     # A direction with no width is a constraint, such as a simplex's, and nothing is solved in it.
-    return float(widths[0] / widths[widths > 1e-5 * widths[0]].min(initial=np.inf)) ** 2
+    return float(widths[0] / widths[widths > thinnest * widths[0]].min(initial=np.inf)) ** 2
 
 
 def _rounded_centre(

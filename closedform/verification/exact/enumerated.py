@@ -12,13 +12,18 @@ from closedform.exact.inputs import Floats
 from closedform.sampling.density.enumeration import Enumeration
 from closedform.verification.agenda import Agenda
 from closedform.verification.exact.density import EPSILON, Precision
-from closedform.verification.exact.gaps import FLOOR, Name, Statistic, check_statistics
+from closedform.verification.exact.gaps import (
+    FLOOR,
+    SINGLE_FLOOR,
+    Name,
+    Statistic,
+    check_statistics,
+)
 from closedform.verification.exact.moments import Allowed, TrueMoments, moment_statistics
 from closedform.verification.exact.records import Obstacle, Proof
 from closedform.verification.montecarlo.comparison import AlphaBudget
 
 _ULPS = 64
-_SINGLE_FLOOR = 1e-4
 _MOST_VALUES = 4096  # of an element or a joint claim; the most probable are compared
 _SAME = 1e-9  # of a Deterministic's range: closer values differ only by rounding
 _COPIES = 40  # draws of a predictive, at which its cdf is compared
@@ -31,7 +36,7 @@ def check_enumerated(
     distribution, single = claim.distribution, Precision.of(claim, model.target).inputs
     # A chance is the exponential of a log density, and so has that one's absolute error.
     rounding = _ULPS * (SINGLE if single else EPSILON)
-    share = FLOOR + _SINGLE_FLOOR * single + rounding * abs(model.log_integral)
+    share = FLOOR + SINGLE_FLOOR * single + rounding * abs(model.log_integral)
     chances = _Chances(share + budget.tolerance, rounding)
     stated = distribution.marginals
     if claim.kind == "predictive":
@@ -69,11 +74,12 @@ def _moments(claim: Claim, model: Enumeration, rounding: float, budget: AlphaBud
     size, span = np.where(size > 0, size, size.max()), np.ptp(values, axis=0)
     of_mean = rounding * sd + _ULPS * EPSILON * size + FLOOR**2 * span
     of_sd = rounding * sd + np.sqrt(sd**2 + _ULPS * EPSILON * size**2) - sd
-    true = TrueMoments(mean, factor, of_mean, of_sd)
+    true = TrueMoments(mean, factor, of_mean, of_sd, epsilon=of_sd / np.where(sd > 0, sd, np.inf))
     allowed = Allowed.of(claim, true, budget)
     # Beside the sd of an event that is all but certain any rounding is large, so its range serves.
     blur = (rounding + _ULPS * EPSILON * size / np.where(span > 0, span, np.inf)) * sd
-    resolution = Allowed.of(claim, replace(true, mean_error=blur, sd_error=blur), budget).resolution
+    telling = TrueMoments(0 * mean, factor, blur, blur)
+    resolution = Allowed.of(claim, telling, budget).resolution
     statistics = list(moment_statistics(claim, true, allowed))
     return Proof(check_statistics(claim, "enumeration", statistics, resolution))
 

@@ -12,6 +12,9 @@ from closedform.verification.exact.records import ExactCheck, ExactMethod, Gap
 FLOOR = 1e-6
 """In sd. Rounding in a user's own arithmetic, such as an ill-conditioned solve, stays under it."""
 
+SINGLE_FLOOR = 1e-4
+"""The same, where either side is in single precision."""
+
 _SHOWN = 3
 
 type Name = Callable[[int, int], tuple[str, str]]

@@ -16,15 +16,14 @@ from closedform.exact.inputs import Floats
 from closedform.sampling.density.gaussian import MAX_ELEMENTS, Affine, Gaussian
 from closedform.verification.agenda import Agenda
 from closedform.verification.exact.density import EPSILON, Precision, as_exact, check_density
-from closedform.verification.exact.gaps import Statistic, check_statistics
+from closedform.verification.exact.gaps import SINGLE_FLOOR, Statistic, check_statistics
 from closedform.verification.exact.joint import claimed_points
 from closedform.verification.exact.moments import Allowed, TrueMoments, moment_statistics, stated
 from closedform.verification.exact.records import Obstacle, Proof
 from closedform.verification.mistakes import from_gaussian
 from closedform.verification.montecarlo.comparison import AlphaBudget
 
-_ULPS = 16
-_SINGLE_FLOOR = 1e-4
+_ULPS, _SINGLE_ULPS = 16, 4
 _SCORES = np.linspace(-5, 5, 41)
 _TOLERATED_SCORES = np.linspace(-1.645, 1.645, 15)  # as in the Monte Carlo check
 _CDF_ERROR = 1e-8  # of a cdf that is itself a quadrature
@@ -70,9 +69,12 @@ def _true_moments(claim: Claim, agenda: Agenda, model: Gaussian) -> TrueMoments 
     of_mean = (pull + np.abs(affine.slopes)) @ np.abs(model.mean) + np.abs(affine.centre)
     of_sd = np.einsum("ij,ij->i", pull, gains) / np.where(sd > 0, 2 * sd, 1.0)
     single = Precision.of(claim, model.target).inputs
-    ulps = _ULPS * (SINGLE if single else EPSILON)
-    own = (4 * model.noise + _SINGLE_FLOOR * single) * sd
-    return TrueMoments(affine.centre, factor, ulps * of_mean + own, ulps * of_sd + own, noise)
+    epsilon = SINGLE if single else EPSILON
+    ulps = epsilon * (_SINGLE_ULPS if single else _ULPS)
+    own = (4 * model.noise + SINGLE_FLOOR * single) * sd
+    return TrueMoments(
+        affine.centre, factor, ulps * of_mean + own, ulps * of_sd + own, noise, epsilon
+    )
 
 
 def _affine(claim: Claim, agenda: Agenda, model: Gaussian) -> tuple[Affine, Floats] | Obstacle:

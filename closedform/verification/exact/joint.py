@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closedform.claims.claim import Claim
-from closedform.claims.reference import wandered
+from closedform.claims.reference import LogDensity, wandered
 from closedform.draws.health import Drawn
 from closedform.exact.inputs import Floats
 from closedform.verification.exact.density import (
@@ -19,6 +19,7 @@ from closedform.verification.exact.density import (
     choose,
     model_density,
 )
+from closedform.verification.exact.edges import EDGE_DEPTH, around_the_edges
 from closedform.verification.exact.records import Obstacle, Proof
 from closedform.verification.mistakes import from_density
 
@@ -91,9 +92,23 @@ class JointCheck:
             [known, own, omissions.unclaimed_mass(claim, target, guide, rng, self.brief)]
         )
 
+    def _edges(self, points: Floats, model: LogDensity) -> Floats:
+        """Those near the ends of one element's support at which either side has mass."""
+        logpdf = self.claim.distribution.logpdf
+        assert logpdf is not None
+        heights = logpdf(points)
+        if not len(own := points[np.argsort(-heights)][np.isfinite(np.sort(-heights))]):
+            return own
+        own = np.roll(own, -(len(own) // 2), axis=0)  # the first is typical, and at no pole
+        tried = np.vstack([own[:1], around_the_edges(self.claim, own, self.rng)])
+        ours, theirs = model(tried), logpdf(tried)
+        return tried[(ours > ours[0] - EDGE_DEPTH) | (theirs > theirs[0] - EDGE_DEPTH)]
+
     def _at(self, points: Floats, sampled: Floats | None = None) -> Proof | Obstacle:
         claim, target, rng = self.claim, self.target, self.rng
         model = model_density(claim, target)
+        if len(claim.labels) == 1 and len(points) and not target.whole.any():
+            points = np.vstack([points, self._edges(points, model)])
         if not (density := check_density(claim, model, points, Precision.of(claim, target), rng)):
             return "no_points"
         near = points if sampled is None else sampled

@@ -12,8 +12,9 @@ from closedform.exact.inputs import Floats
 from closedform.verification.exact.gaps import FLOOR, Name, Statistic
 from closedform.verification.montecarlo.comparison import AlphaBudget
 
-# Of a correlation: sums and differences of a few thousand terms, in a user's own arithmetic.
-_LEAST_ROUNDING = 1e-11
+# An axis with less variance, for each element, is a constraint. It is held to this loose figure.
+_NO_VARIANCE, _OF_A_CONSTRAINT = 1e-15, 1e-9
+_ULPS = 16
 _POWER = 0.95
 
 
@@ -22,6 +23,7 @@ class TrueMoments:
     """The covariance is `factor @ factor.T`, with `noise` added to its diagonal.
 
     `mean_error` and `sd_error` are what rounding may do to each, on either side of the comparison.
+    `epsilon` is the relative error of each number in the claim, as it is held.
     """
 
     mean: Floats
@@ -29,6 +31,7 @@ class TrueMoments:
     mean_error: Floats
     sd_error: Floats
     noise: Floats | float = 0.0
+    epsilon: Floats | float = float(np.finfo(float).eps)
 
     @cached_property
     def sd(self) -> Floats:
@@ -37,6 +40,33 @@ class TrueMoments:
     @cached_property
     def covariance(self) -> Floats:
         return self.factor @ self.factor.T + self.noise * np.eye(len(self.mean))
+
+    @cached_property
+    def axes(self) -> "Axes":
+        sd = np.where(self.sd > 0, self.sd, 1.0)
+        variances, directions = np.linalg.eigh(self.covariance / np.outer(sd, sd))
+        sizes, free = np.abs(directions.T), variances > _NO_VARIANCE * len(sd)
+        loose = np.where(free, 0.0, _OF_A_CONSTRAINT)
+        of_variance = (sizes @ np.sqrt(_ULPS * self.epsilon + 0 * sd)) ** 2 + loose
+        of_mean = sizes @ (_ULPS * self.epsilon * (1 + np.abs(self.mean) / sd)) + loose
+        return Axes(directions, np.where(free, variances, 0.0), of_mean, of_variance)
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """The principal axes of the correlations, and what rounding each element does along each."""
+
+    directions: Floats
+    variances: Floats
+    mean_error: Floats
+    variance_error: Floats
+
+    @property
+    def resolution(self) -> float:
+        """In the sd along the axis that rounding blurs most."""
+        free = self.variances > 0
+        blurs = self.mean_error[free] / np.sqrt(self.variances[free])
+        return float(np.max([*blurs, *self.variance_error[free] / self.variances[free] / 2, 0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +85,14 @@ class Allowed:
         mean, sd = (FLOOR * true.sd + error for error in (true.mean_error, true.sd_error))
         seen = np.maximum(mean, sd) + (limit + ndtri(_POWER)) * se
         resolution = np.max(seen[true.sd > 0] / true.sd[true.sd > 0], initial=FLOOR)
+        if _states_covariance(claim):
+            resolution += true.axes.resolution
         slack = budget.tolerance * true.sd + limit * se
         return cls(mean + slack, sd + slack, float(resolution))
+
+
+def _states_covariance(claim: Claim) -> bool:
+    return claim.distribution.covariance is not None and len(claim.labels) > 1
 
 
 def stated(claim: Claim, moment: str) -> Floats:
@@ -72,7 +108,8 @@ def moment_statistics(claim: Claim, true: TrueMoments, allowed: Allowed) -> Iter
         return Statistic(lambda _, element: (claim.labels[element], name), *values, true.sd)
 
     yield from map(of, ("mean", "sd"))
-    if claim.distribution.covariance is not None and len(claim.labels) > 1:
+    if _states_covariance(claim):
+        assert claim.distribution.covariance is not None
         yield from _dependence(claim, claim.distribution.covariance, true, allowed)
 
 
@@ -89,14 +126,15 @@ def _dependence(
     yield Statistic(pair, claimed, true.covariance, loose * units, units, derived=True)
 
     # Across a thin ridge, an error that is small beside each element's sd is large.
-    variances, axes = np.linalg.eigh(true.covariance / units)
-    widths, sizes = np.sqrt(variances.clip(min=0)), np.abs(axes.T)
-    share = float(np.max((allowed.sd - true.sd_error) / sd))
-    rounding = sizes @ np.sqrt(2 * true.sd_error / sd + _LEAST_ROUNDING)
-    # A reference's error is that of a sample, which shrinks across the ridge as the spread does.
-    shift = share * widths + sizes @ (true.mean_error / sd) + share * rounding
-    spread = share * (2 + share) * np.outer(widths, widths) + np.outer(rounding, rounding)
-    unit = np.maximum(widths, rounding)
+    # The error of a solve lies mostly along the ridge, so across it only its share counts.
+    axes, variances = true.axes.directions, true.axes.variances
+    widths, blur = np.sqrt(variances), np.sqrt(true.axes.variance_error)
+    share, solved = float(relative.max()), float(np.max(true.sd_error / sd))
+    shift = np.max((allowed.mean + (len(sd) ** 0.5 - 1) * true.mean_error) / sd) * widths
+    shift += true.axes.mean_error
+    spread = share * (2 + share) * np.outer(widths, widths) + np.outer(blur, blur)
+    spread += 2 * solved * np.maximum.outer(variances, variances)
+    unit = np.maximum(widths, blur)
 
     def along(statistic: str) -> Name:
         def name(row: int, axis: int) -> tuple[str, str]:

@@ -30,11 +30,10 @@ if TYPE_CHECKING:
     from closedform.sampling.density.gaussian import Gaussian
     from closedform.sampling.target import Target
 
-# Scattered states for a Gibbs step. As many again come from running it, and then the corners.
-_STATES, _FEW_STATES = 32, 8
+_DOUBLE_ERROR, _SINGLE_ERROR = 64 * EPSILON, 4 * SINGLE
 
-MOST_NATS = 7.0
-"""The coarsest resolution of an evidence that counts. A claimed `se` of 1 nat gives about this."""
+MOST_SE = 1.0
+"""Of a claimed evidence, in nats. Past it, the error of an estimate's log is far from Normal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,22 +62,19 @@ class Proofs:
             return cls(design, dict.fromkeys(agenda.claims, "no_model"))
         from closedform.verification.exact.conditional import check_steps  # it loads PyMC
 
-        solved, claims, joint = _Solution(target), {}, {}
+        solved, joint = _Solution(target), {}
+        claims: dict[Claim, Proof | Obstacle] = {}
         for claim in agenda.claims:
-            covered = covers_model(claim, target)
-            # A tolerance is in sd, which the density check knows nothing of.
-            if not covered or target.whole.all() or design.tolerance:
+            if not covers_model(claim, target):
                 claims[claim] = solved.check(claim, design, rng)
-            if covered and not isinstance(claims.get(claim), Proof):
-                joint[claim] = JointCheck(claim, target, rng, brief)
-                claims[claim] = joint[claim].alone() if alone else joint[claim].at_its_own_draws()
-        found = (
-            check_steps(agenda.steps, _FEW_STATES if brief else _STATES, rng)
-            if agenda.steps
-            else []
-        )
-        steps = {step.selected.name: own for step, own in zip(agenda.steps, found, strict=True)}
-        return cls(design, claims, steps, joint, solved)
+                continue
+            check = JointCheck(claim, target, rng, brief)
+            if better := solved.instead_of(check, design):
+                claims[claim] = better
+            else:
+                joint[claim] = check
+                claims[claim] = check.alone() if alone else check.at_its_own_draws()
+        return cls(design, claims, check_steps(agenda.steps, brief, rng), joint, solved)
 
     def given(self, drawn: Drawn) -> Proofs:
         again = {claim: check.with_draws(drawn) for claim, check in self.joint.items()}
@@ -92,6 +88,11 @@ class Proofs:
     def evidence_is_open(self) -> bool:
         """Whether it is claimed, and has to be estimated."""
         return self._evidence is not None and not isinstance(self._evidence, Proof)
+
+    @property
+    def evidence_is_vague(self) -> bool:
+        claim = self.design.agenda.evidence
+        return claim is not None and claim.stated.se > max(MOST_SE, self.design.required)
 
     @property
     def settled(self) -> bool:
@@ -125,7 +126,8 @@ class Proofs:
 
     @property
     def blunt(self) -> list[ExactCheck]:
-        return [proof.check for proof in self.made if proof.check.holds and not self._sharp(proof)]
+        held = (own for own in self.made if own.check.holds and own.check.kind != "evidence")
+        return [proof.check for proof in held if not self._sharp(proof)]
 
     @property
     def density(self) -> DensityCheck | None:
@@ -168,20 +170,25 @@ class Proofs:
         from closedform.verification.mistakes.from_evidence import refit  # it loads PyMC
 
         check = check_evidence(claim, known, self.design.for_a_reference)
+        if check.holds and known.error > self.design.required:
+            return "rounding"
         return Proof(
             check, partial(refit, claim, self.solved.target, known.value, check.resolution)
         )
 
     def _decisive(self, found: Proof | Obstacle) -> Proof | Obstacle:
         """Under a tolerance, a density that differs only informs."""
-        differs = isinstance(found, Proof) and found.density and not found.density.holds
+        differs = (
+            isinstance(found, Proof) and found.check.method == "density" and not found.check.holds
+        )
         return "tolerance" if differs and self.design.tolerance else found
 
     def _sharp(self, found: Proof | Obstacle) -> bool:
         if not (isinstance(found, Proof) and found.check.holds):
             return False
-        least = MOST_NATS if found.check.kind == "evidence" else 0
-        return found.check.resolution <= max(self.design.required, least)
+        if found.check.kind == "evidence":
+            return not self.evidence_is_vague
+        return found.check.resolution <= self.design.required
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,19 +219,28 @@ class _Solution:
         from closedform.verification.exact.gaussian import check_gaussian
 
         if isinstance(posterior := self._posterior, str):
-            return (
-                "predictive"
-                if (claim.kind, posterior) == ("predictive", "not_gaussian")
-                else posterior
-            )
+            only_gaussian = (claim.kind, posterior) == ("predictive", "not_gaussian")
+            return "predictive" if only_gaussian else posterior
         if isinstance(posterior, Gaussian):
             return check_gaussian(claim, design.agenda, posterior, design.for_a_reference, rng)
         return check_enumerated(claim, design.agenda, posterior, design.for_a_reference, rng)
+
+    def instead_of(self, joint: JointCheck, design: Design) -> Proof | None:
+        """Enumeration leaves no state out, and the Gaussian check can apply a tolerance."""
+        enumerable = self.target.whole.all()
+        if not (enumerable or design.tolerance):
+            return None
+        if not isinstance(proof := self.check(joint.claim, design, joint.rng), Proof):
+            return None
+        informing = None if enumerable else joint.at_its_own_draws()
+        return replace(proof, density=informing.density) if isinstance(informing, Proof) else proof
 
     @property
     def log_evidence(self) -> LogEvidence | None:
         if isinstance(posterior := self._posterior, str):
             return None
-        error = posterior.rounding_of_integral(SINGLE if self.target.has_single_inputs else EPSILON)
+        error = posterior.rounding_of_integral(
+            _SINGLE_ERROR if self.target.has_single_inputs else _DOUBLE_ERROR
+        )
         method = "enumeration" if self.target.whole.all() else "gaussian"
         return LogEvidence(posterior.log_integral, error, method)  # type: ignore[arg-type]

@@ -28,6 +28,7 @@ type Obstacle = Literal[
     "not_normalised",
     "no_points",
     "predictive",
+    "rounding",
 ]
 
 
@@ -47,7 +48,7 @@ class Gap:
         return not abs(self.claimed - self.true) <= self.allowance
 
 
-@stored("exact_check", "claim kind method resolution errors past gaps state absent fault")
+@stored("exact_check", "claim kind method resolution errors past gaps state absent fault left_out")
 @dataclass(frozen=True, eq=False)
 class ExactCheck:
     """One claim against the model's density.
@@ -58,6 +59,7 @@ class ExactCheck:
 
     A conditional that fails has the most probable `state` at which it does. `absent` are the
     labels that a vector lacks in that state, and `fault` is what the function raised there.
+    `left_out` counts the states at which it could not be judged.
     """
 
     claim: str
@@ -70,6 +72,7 @@ class ExactCheck:
     state: dict[str, Any] = field(default_factory=dict)
     absent: dict[str, list[int]] = field(default_factory=dict)
     fault: str = ""
+    left_out: int = 0
 
     @property
     def wrong(self) -> int:
@@ -88,8 +91,8 @@ class ExactCheck:
         return float(np.max(self.errors))
 
     def to_dict(self) -> dict[str, Any]:
-        shown = "claim kind method holds resolution compared wrong worst_error gaps state fault"
-        return attributes(self, shown)
+        shown = "claim kind method holds resolution compared wrong worst_error gaps state fault "
+        return attributes(self, shown + "left_out")
 
 
 @stored("unchecked", "claim kind obstacle")

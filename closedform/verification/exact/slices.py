@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from closedform.exact.inputs import Floats
 from closedform.verification.agenda import Step
 from closedform.verification.checks import DensityCheck
 from closedform.verification.exact.density import EPSILON, Precision, check_density, choose
+from closedform.verification.exact.edges import EDGE_DEPTH, around_the_edges
 from closedform.verification.exact.gaps import FLOOR
 from closedform.verification.exact.records import Gap
 
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 _DRAWS, _TYPICAL, _ELSEWHERE = 64, 12, 12
 _MOST_CHANGES, _MOST_VALUES = 600, 2_000_000
 _STRETCHES = np.array([-4.0, -1.5, 2.5, 8.0])
-_DEPTH = 10  # under the claim's lowest draw, in log density, neither side is taken to have mass
 _TAME = 1e100  # past this, or under its inverse, a square overflows
 
 
@@ -88,28 +89,35 @@ class Slice:
         logpdf, precision = self.claim.distribution.logpdf, Precision.of(self.claim, self.target)
         assert logpdf is not None
         elsewhere = elsewhere[rng.permutation(len(elsewhere))[:_ELSEWHERE]]
+        elsewhere = np.vstack([self.state[self.claim.positions], elsewhere])
         if not len(own := self._draws(elsewhere, rng)):
             return None
-        whole = np.broadcast_to(precision.whole, own.shape[1:])
-        stretched = own[0] + _STRETCHES[:, None, None] * (own[1:4] - own[0])
-        others = np.vstack([self.state[self.claim.positions], elsewhere, *stretched])
-        others[:, whole] = others[:, whole].round()
-        changed = self._changes(own, np.flatnonzero(whole), rng)[0]
-        points = np.vstack([own, changed, _tame(others)])
-        model = self.density(own)
+        points = np.vstack([own, _tame(np.vstack([*self._others(own, elsewhere, rng)]))])
+        model, mine = self.density(own), np.arange(len(points)) < len(own)
         ours, theirs = model(points), logpdf(points)
-        mine = np.arange(len(points)) < len(own)
-        single = ~mine & (np.arange(len(points)) < len(own) + len(changed))
-        massive = (ours > ours[mine].min() - _DEPTH) | (theirs > theirs[mine].min() - _DEPTH)
-        kept = mine | single | (massive & ~whole.any())
-        # A chance near 1 has no digits for the other values' chances, so those count absolutely.
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(invalid="ignore"):
             depth = np.fmin(ours[0] - ours, theirs[0] - theirs)
-            extra = (
-                single * 64 * (SINGLE if precision.inputs else EPSILON) * np.exp(depth.clip(max=99))
-            )
-        extra = np.where(extra > 0.1, np.inf, np.nan_to_num(extra))
-        return check_density(self.claim, model, points[kept], precision, rng, extra[kept])
+        kept = mine | (depth < EDGE_DEPTH)
+        # A chance near 1 has few digits for the other values' chances, and fewer still if it comes
+        # from large log densities. So those count absolutely.
+        digits = SINGLE if precision.inputs else EPSILON * (1 + np.abs(self.terms(own[:1])).sum())
+        extra = np.where(mine, 0.0, 64 * digits * np.exp(depth.clip(0, EDGE_DEPTH)))
+        extra = np.nan_to_num(extra[kept], posinf=0.0) * np.any(precision.whole)
+        return check_density(self.claim, model, points[kept], precision, rng, extra)
+
+    def _others(self, own: Floats, elsewhere: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+        """Values at which the model may have mass that the claim leaves out."""
+        whole = self.target.whole[self.claim.positions]
+        apart = self.elementwise or len(whole) == 1
+        yield self._changes(own, np.flatnonzero(whole), rng)[0]
+        if not whole.any():
+            yield from own[0] + _STRETCHES[:, None, None] * (own[1:4] - own[0])
+            yield around_the_edges(self.claim, own, rng) if apart else own[:0]
+        elif not apart:  # under a constraint on their sum, no element can change alone
+            units = rng.choice(np.flatnonzero(whole), (2, _DRAWS, 1)) == np.arange(len(whole))
+            yield own[0] + units[0] - units[1]
+        # Among many labels, one that is all but impossible could hide in a point of usual height.
+        yield own[:0] if apart and whole.any() else elsewhere
 
     def blame(self, density: DensityCheck, rng: np.random.Generator) -> Blame:
         logpdf, model = self.claim.distribution.logpdf, self.density(density.points)
@@ -152,11 +160,15 @@ class Slice:
         if distribution.rvs:
             drawn = distribution.rvs(_DRAWS, rng)
         else:
-            starts = np.vstack([self.state[self.claim.positions], elsewhere])
             assert distribution.logpdf is not None
-            distribution.logpdf(starts, strict=True)
-            drawn = wandered(distribution, starts[rng.integers(len(starts), size=_DRAWS)], rng)
-        drawn = _tame(drawn)
+            distribution.logpdf(elsewhere, strict=True)
+            drawn = wandered(
+                distribution, elsewhere[rng.integers(len(elsewhere), size=_DRAWS)], rng
+            )
+        # A sparse Dirichlet's draws underflow. A little of the present state lifts them off 0.
+        smooth = ~self.target.whole[self.claim.positions]
+        sunk = np.any(smooth & (np.abs(drawn) < 1 / _TAME), axis=1, keepdims=True)
+        drawn = _tame(np.where(sunk & smooth, 0.999 * drawn + 0.001 * elsewhere[0], drawn))
         return choose(drawn, _TYPICAL)[:_DRAWS] if len(drawn) > 3 else drawn[:0]
 
     def _changes(
@@ -171,7 +183,7 @@ class Slice:
         return changed, which.astype(int)
 
     def _values(self, points: Floats, element: int) -> Floats:
-        """Others than the first point's. A discrete one goes one past each end of its range."""
+        """Others than the first point's."""
         position, seen = self.claim.positions[element], points[:, element]
         if not self.target.whole[position]:
             return seen[1:3]

@@ -238,3 +238,96 @@ def test_a_conditional_takes_a_function_and_a_model():
         cf.Conditional(stats.norm())
     with pytest.raises(ValueError, match="needs the model"):
         cf.compare({"mu": np.zeros((2, 9))}, {"mu": cf.Conditional(stats.norm().median)})
+
+
+@pytest.mark.parametrize("total", [1, 10])
+def test_a_block_of_counts_that_leaves_a_class_out_is_caught(total, seed):
+    with pm.Model() as model:
+        pm.Multinomial("z", total, pm.Dirichlet("w", np.ones(3)))
+    assert check(model, seed, z=lambda w: stats.multinomial(total, w)).verdict == "agrees"
+    for chances in (lambda w: [1, 0, 0], lambda w: w * [1, 1, 0] / w[:2].sum()):
+        result = check(model, seed, z=lambda w, f=chances: stats.multinomial(total, f(w)))
+        assert result.verdict == "disagrees"
+
+
+def test_a_harmless_underflow_excuses_nothing(seed):
+    x, y = np.linspace(0, 50, 600), np.random.default_rng(0).normal(size=600)
+    with pm.Model() as model:
+        b = pm.Normal("b", 0, tau=pm.Gamma("t", 2, 2))
+        pm.Normal("y", b * np.exp(-((x - 10) ** 2)), 1, observed=y)
+
+    def step(prior):
+        def conditional(t):
+            h = np.exp(-((x - 10) ** 2))
+            return stats.norm(h @ y / (h @ h + prior(t)), (h @ h + prior(t)) ** -0.5)
+
+        return conditional
+
+    priors = (lambda t: t, lambda t: max(t, 1), lambda t: 1 + np.sqrt(t - 1) ** 2)
+    verdicts = [check(model, seed, b=step(prior)).verdict for prior in priors]
+    assert verdicts == ["agrees", "disagrees", "disagrees"]
+
+
+@pytest.mark.parametrize(
+    ("cut", "far", "verdict"),
+    [
+        (0, np.inf, "agrees"),
+        (1e-3, np.inf, "disagrees"),
+        (-1e-3, np.inf, "disagrees"),
+        (0, 4, "disagrees"),
+    ],
+)
+def test_the_latent_step_of_a_probit_must_be_cut_at_zero(cut, far, verdict, seed):
+    x = np.linspace(-1, 1, 40)
+    y = np.sin(7 * x) + x > 0
+    with pm.Model() as model:
+        z = pm.Normal("z", pm.Normal("b") * x, 1, initval=np.where(y, 1.0, -1.0))
+        pm.Potential("y", pm.math.switch(pm.math.eq(z > 0, y), 0, -np.inf))
+
+    def step(b):
+        return stats.truncnorm(np.where(y, cut - b * x, -np.inf), np.where(y, far, -b * x), b * x)
+
+    assert check(model, seed, z=step).verdict == verdict
+
+
+@pytest.mark.parametrize("offset", range(6))
+def test_labels_from_large_log_densities_raise_no_alarm(offset, seed):
+    y = np.array([-1.3, -0.8, 0.4, 1.9, 2.6])
+    with pm.Model() as model:
+        z = pm.Bernoulli("z", pm.Beta("w", 2, 3), shape=5)
+        mu, var = pm.Normal("mu", 0, 100, shape=2), pm.InverseGamma("var", 0.01, 0.01, shape=2)
+        pm.Normal("y", mu[z], var[z] ** 0.5, observed=y)
+
+    def step(w, mu, var):
+        joint = np.log([1 - w, w]) + stats.norm.logpdf(y[:, None], mu, var**0.5)
+        return stats.bernoulli(np.exp(joint[:, 1] - np.logaddexp(*joint.T)))
+
+    assert check(model, seed + offset, z=step).verdict == "agrees"
+
+
+def test_a_sparse_dirichlet_is_judged_though_its_draws_underflow(seed):
+    counts = np.r_[5, 2, np.zeros(28, int)]
+    with pm.Model() as model:
+        pm.Multinomial("y", 7, pm.Dirichlet("w", np.full(30, 1e-3)), observed=counts)
+    verdicts = [
+        check(model, seed, w=lambda a=a: stats.dirichlet(counts + a)).verdict for a in (1e-3, 2e-3)
+    ]
+    assert verdicts == ["agrees", "disagrees"]
+
+
+def test_rounding_in_an_ill_conditioned_step_is_no_disagreement(seed):
+    design, y = np.vander(np.arange(1990, 2021.0), 3), np.sin(np.arange(31))
+    with pm.Model() as model:
+        pm.Normal(
+            "y", design @ pm.Flat("b", shape=3), pm.InverseGamma("var", 3, 1) ** 0.5, observed=y
+        )
+    centre = np.linalg.lstsq(design, y)[0]
+
+    def step(var):
+        return stats.multivariate_normal(
+            centre, stats.Covariance.from_precision(design.T @ design / var)
+        )
+
+    result = check(model, seed, b=step)
+    assert result.verdict != "disagrees"
+    assert result.resolution > 1e-4

@@ -193,3 +193,13 @@ def test_a_loose_bound_is_not_called_exact_in_the_evidence():
     assert headline.endswith(
         "sd would be caught. The lower bound holds, 989 under the log evidence."
     )
+
+
+def test_single_precision_does_not_pass_a_wrong_evidence():
+    design = np.c_[np.ones(31), np.arange(1990, 2021.0)]
+    y = np.random.default_rng(0).normal(3, 0.3, 31).astype("float32")
+    with pm.Model() as model:
+        pm.Normal("y", design @ pm.Normal("b", 0, 100, shape=2), 0.3, observed=y)
+    right = cf.verify(model, {"b[0]": cf.Moments(0.0)}, sample=False).log_evidence.value
+    for error in (0.06, 0.919):
+        assert cf.verify(model, {"y": cf.Evidence(right + error)}, sample=False).verdict != "agrees"

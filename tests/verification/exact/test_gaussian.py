@@ -300,3 +300,25 @@ def test_a_user_s_draws_that_contradict_a_settled_claim_are_blamed(seed):
     result = cf.compare(draws, {"level": PATH}, model=walk())
     assert result.verdict == "disagrees"
     assert "suspect the draws" in str(result)
+
+
+def test_under_a_tolerance_the_density_still_informs():
+    with pm.Model() as model:
+        pm.Normal("x")
+    near, far = (exactly(model, {"x": stats.norm(shift)}, tolerance=0.1) for shift in (0.09, 0.11))
+    assert (near.verdict, far.verdict, near.density.holds) == ("agrees", "disagrees", False)
+
+
+@pytest.mark.parametrize(
+    ("added", "verdict"), [(0, "agrees"), (1e-2, "disagrees"), (-100, "disagrees")]
+)
+def test_a_quadratic_in_calendar_years_is_checked_across_its_ridge(added, verdict):
+    design = np.vander(np.arange(1990, 2021.0), 3)
+    with pm.Model() as model:
+        pm.Normal("y", design @ pm.Flat("b", shape=3), 0.3, observed=np.zeros(31))
+    root = 0.3 * np.linalg.inv(np.linalg.qr(design)[1])
+    result = exactly(
+        model, {"b": cf.Moments(np.zeros(3), cov=root @ root.T + np.diag([0, 0, added]))}
+    )
+    assert result.verdict == verdict
+    assert result.resolution > 1e-4

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import nutpie
+import pandas as pd
 import pymc as pm
 import pytest
 from hypothesis import given
@@ -122,6 +123,13 @@ def test_source_gives_the_value_back(array):
     assert (again["a"].dtype, again["a"].shape) == (array.dtype, array.shape)
 
 
+def test_source_gives_pandas_back():
+    table = pd.DataFrame({"a": [0.1, 1 / 3]}, pd.to_datetime(["2020-01-01", "2020-01-03"]))
+    again = eval(as_source([table, table["a"]]), {"np": np, "pd": pd})
+    assert again[0].equals(table)
+    assert again[1].equals(table["a"])
+
+
 def with_prior(prior):
     with pm.Model() as model:
         prior("x")
@@ -139,6 +147,10 @@ def by_hand(dist):
         (pm.HalfNormal, stats.norm()),
         (pm.Normal, stats.halfnorm()),
         (pm.Normal, stats.truncnorm(-3.5, 9)),
+        (
+            lambda x: pm.Potential("wall", pm.math.switch(pm.Normal(x, initval=1) > 0, 0, -np.inf)),
+            stats.truncnorm(0.03, np.inf),
+        ),
         (lambda x: pm.TruncatedNormal(x, lower=-2.0), stats.norm()),
         (lambda x: pm.NormalMixture(x, [0.9, 0.1], [0, 60], [1, 1], initval=0), stats.norm()),
         (lambda x: pm.Normal(x, 1e9, 1e-3), stats.norm(1e9, 1.01e-3)),
