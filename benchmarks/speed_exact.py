@@ -74,7 +74,9 @@ def checked(way: str, size: int) -> tuple[float, float]:
 
 def sampled(way: str, size: int) -> float:
     model, _ = walk(way, size)
-    return seconds(lambda: pm.sample(model=model, quiet=True, compute_convergence_checks=False))
+    options = dict(quiet=True, compute_convergence_checks=False)
+    options |= dict(tune=20, draws=20) if way == "by a scan" else {}
+    return seconds(lambda: pm.sample(model=model, **options))
 
 
 def afresh[T](work: Callable[..., T], *arguments: object) -> T:
@@ -83,10 +85,12 @@ def afresh[T](work: Callable[..., T], *arguments: object) -> T:
 
 
 def rows() -> Iterator[Row]:
-    for name in FORMULAS:
-        yield from generated_rows(name)
     ways = ("centred", "non-centred", "by a scan", "by a dense covariance")
     for way, size in [*((way, 1000) for way in ways), ("centred", 100), ("centred", 4000)]:
         (ours, memory), theirs = afresh(checked, way, size), afresh(sampled, way, size)
         work = f"a Gaussian walk of {size:,} steps, {way}"
-        yield Row(work, "`pm.sample`, with its defaults", ours, theirs, 1, f"{memory:.2f} GB")
+        # The whole run of a scan takes many minutes, so its first draws stand for it.
+        peer = "40 draws of `pm.sample`" if way == "by a scan" else "`pm.sample`, with its defaults"
+        yield Row(work, peer, ours, theirs, 1, f"{memory:.2f} GB")
+    for name in FORMULAS:  # last, since a child process would inherit their peak of memory
+        yield from generated_rows(name)

@@ -84,9 +84,14 @@ class Structure:
             self._outline == other._outline
             and [variable.type for variable in own] == [variable.type for variable in others]
             and equal_computations([self.logp, *self.outputs], graph, own, others)
-            # What the other has yet to compile would read its constants as they are now.
-            and graphs.fingerprint(graph) == other.fingerprint
+            and other.is_intact
         )
+
+    @property
+    def is_intact(self) -> bool:
+        """What it has yet to compile would read its constants as they are now."""
+        mark = graphs.fingerprint([self.logp, *self.outputs])
+        return mark is not None and mark == self.fingerprint
 
     @cached_property
     def _outline(self) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """A PyMC model with its data, ready to sample and to evaluate."""
 
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +16,16 @@ from closedform.claims.precision import was_single
 from closedform.draws.layout import Layout, Positions
 from closedform.exact.inputs import Floats
 from closedform.sampling import graphs
+from closedform.sampling.blueprint import Blueprint
 from closedform.sampling.density.support import is_whole
 from closedform.sampling.graphs import Variable
 from closedform.sampling.nutpie_api import Program
-from closedform.sampling.structure import Structure
+from closedform.sampling.structure import Function, Structure
 
 MODEL = BaseModel
 """The class of every PyMC model, frozen or not."""
+
+_seen: deque["_Seen"] = deque(maxlen=32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,9 +180,8 @@ def prepare(
 ) -> Target:
     """Make a target that records the free variables, some Deterministics, and named `extra`s."""
     variables = [*model.free_RVs, *(d for d in model.deterministics if d.name in recorded), *extra]
-    structure, sources = Structure.of(model, variables)
+    structure, sources, start = _recalled(model, variables, initvals or {})
     data = tuple(variable.get_value() for variable in sources)
-    start = _start(model, initvals or {})
     outputs = structure.evaluate_outputs(*start, *data)
     shapes = {v.name: output.shape for v, output in zip(variables, outputs, strict=True)}
     return Target(model, structure, data, start, layout_of(model, shapes), sources)
@@ -195,7 +198,33 @@ def layout_of(model: BaseModel, shapes: Mapping[str, tuple[int, ...]]) -> Layout
     return Layout(shapes, dims, coords)
 
 
-def _start(model: BaseModel, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any], ...]:
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    """`sources` index the blueprint's data, and `start` is a function of them all."""
+
+    blueprint: Blueprint
+    structure: Structure
+    sources: Sequence[int]
+    start: Function
+
+
+def _recalled(
+    model: BaseModel, variables: Sequence[Variable], initvals: Mapping[Any, Any]
+) -> tuple[Structure, list[Variable], tuple[NDArray[Any], ...]]:
+    """The structure, its `pm.Data` and the start, at little cost if only the data are new."""
+    own = None if initvals else Blueprint.of(model, variables)
+    data = own.data if own else []
+    alike = (seen for seen in list(_seen) if own and own.matches(seen.blueprint))
+    if seen := next((seen for seen in alike if seen.structure.is_intact), None):
+        structure, sources, start = seen.structure, [data[i] for i in seen.sources], seen.start
+    else:
+        (structure, sources), start = Structure.of(model, variables), _start(model, initvals, data)
+        if own and set(sources) <= set(data):
+            _seen.append(_Seen(own, structure, [data.index(x) for x in sources], start))
+    return structure, sources, tuple(map(np.array, start(*(leaf.get_value() for leaf in data))))
+
+
+def _start(model: BaseModel, initvals: Mapping[Any, Any], data: Sequence[Variable]) -> Function:
     known = {name for rv in model.free_RVs for name in (rv.name, model.rvs_to_values[rv].name)}
     for key in initvals:
         if getattr(key, "name", key) not in known:
@@ -210,4 +239,7 @@ def _start(model: BaseModel, initvals: Mapping[Any, Any]) -> tuple[NDArray[Any],
         initval_strategies={copy: given.get(rv) for copy, rv in free.items()},
         return_transformed=True,
     )
-    return tuple(map(np.asarray, graphs.interpreted([], replace_rng_nodes(values))()))
+    # PyMC has cloned the data, and a clone would go on reading this model's values.
+    originals = {id(own.container): own for own in data}
+    clones = {x: originals.get(id(x.container), x) for x in graphs.data_of(values)}
+    return graphs.interpreted(data, replace_rng_nodes(graphs.substitute(values, clones)))

@@ -31,11 +31,17 @@ _MOST_VALUES = 2_000_000
 _WALKERS = 200
 
 
-def claimed_points(claim: Claim, starts: Floats, rng: np.random.Generator) -> Floats:
+def claimed_points(
+    claim: Claim, starts: Floats, rng: np.random.Generator, brief: bool = False
+) -> Floats:
     """Typical points of the claim, and its extremes. With no rvs, it is walked from `starts`."""
     distribution = claim.distribution
     if distribution.rvs:
-        count = int(np.clip(_MOST_VALUES // len(claim.labels), _WALKERS, _CLAIM_DRAWS))
+        count = int(
+            np.clip(
+                _MOST_VALUES // len(claim.labels), _WALKERS, _CLAIM_DRAWS / (10 if brief else 1)
+            )
+        )
         return choose(distribution.rvs(count, rng))
     if not len(starts):
         return starts
@@ -86,7 +92,7 @@ class JointCheck:
             known = omissions.near_the_mode(claim, target, rng)
             if len(known) and claim.distribution.logpdf:
                 claim.distribution.logpdf(known, strict=True)
-        own = claimed_points(claim, known, rng)
+        own = claimed_points(claim, known, rng, self.brief)
         guide = known if len(known) else own
         return np.vstack(
             [known, own, omissions.unclaimed_mass(claim, target, guide, rng, self.brief)]
