@@ -34,7 +34,7 @@ class Blueprint:
         random = {variable for variable in ancestors(graph) if graphs.is_random(variable)}
         if (
             any(value is not None for value in model.rvs_to_initial_values.values())
-            or any(own is not None and (vars(own) or not _is_pymc(own)) for own in transforms)
+            or not all(own is None or _has_no_state(own) for own in transforms)
             or not all(
                 isinstance(rv.owner.op, RandomVariable) for rv in [*random, *model.basic_RVs]
             )
@@ -58,5 +58,5 @@ class Blueprint:
         )
 
 
-def _is_pymc(transform: object) -> bool:
-    return type(transform).__module__.startswith("pymc.")
+def _has_no_state(transform: object) -> bool:
+    return type(transform).__module__.startswith("pymc.") and set(vars(transform)) <= {"__doc__"}

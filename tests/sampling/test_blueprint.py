@@ -55,7 +55,7 @@ def test_models_that_differ_in_one_thing_are_never_confused(design, other, chang
 
 def test_new_data_need_no_new_log_density(monkeypatch):
     monkeypatch.setattr(target, "_seen", deque())
-    design = {name: own[0] for name, own in CHOICES.items()}
+    design = {name: own[-1] for name, own in CHOICES.items()}
     first = prepare(build(**design), [])
     monkeypatch.setattr(structure, "log_joint", None)
     assert prepare(build(**design | {"centre": 7.0}), []).structure is first.structure
