@@ -13,9 +13,8 @@ import pytensor.tensor as pt
 from checker_tail import autoregressive, sticky
 from scipy import special, stats
 
+import closedform as cf
 from closedform.draws.trace import as_trace
-from closedform.sampling.options import SamplerOptions
-from closedform.sampling.rounds import Chains
 from closedform.sampling.target import prepare
 from closedform.verification.montecarlo.bridge import log_evidence
 from closedform.verification.montecarlo.comparison import Estimate
@@ -97,12 +96,16 @@ MODELS: dict[str, Case] = {
 
 
 def sampled(case: Case) -> tuple[Estimate | None, float]:
+    """By a whole verification, with its stopping rule. Any verdict but "agrees" is printed."""
     rng = np.random.default_rng()
     with pm.Model() as model:
         exact = case(rng)
-    target = prepare(model, ())
-    drawn = Chains(target, SamplerOptions(), np.random.SeedSequence()).draw()
-    return log_evidence(target, drawn.trace, rng), exact
+    key = tuple(term.name for term in (*model.observed_RVs, *model.potentials))
+    result = cf.verify(model, {key: cf.Evidence(exact)}, sample="full")
+    if result.verdict != "agrees":
+        print(result, file=sys.stderr)
+    found = (check for check in result.checks if check.kind == "log_evidence")
+    return next((Estimate(check.sampled, check.mcse) for check in found), None), exact
 
 
 def funnel(scores: np.ndarray) -> np.ndarray:
@@ -204,7 +207,8 @@ def main(kind: str = "nuts", runs: str = "") -> None:
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
     if kind == "nuts":
         for name, case in MODELS.items():
-            print(row(name, (sampled(case) for _ in range(int(runs or 100)))), flush=True)
+            count = int(runs or 60) // (6 if name.endswith("100") else 1)
+            print(row(name, (sampled(case) for _ in range(count))), flush=True)
     else:
         for name in SYNTHETIC:
             print(row(name, synthetic(name, int(runs or 3000))), flush=True)

@@ -13,9 +13,9 @@ from closedform.claims.marginals import InvalidParameters
 from closedform.reporting.provenance import Replay
 from closedform.verification.exact.proofs import Proofs
 from closedform.verification.exact.records import Generated
+from closedform.verification.exact.verdict import exact_result
 from closedform.verification.pair import Pair
 from closedform.verification.result import Result
-from closedform.verification.verdict import exact_result
 
 type Case = Mapping[str, Any]
 type Prover = Callable[[Case, np.random.SeedSequence], Proofs]

@@ -15,12 +15,12 @@ from closedform.reporting.provenance import Replay
 from closedform.sampling.options import MAX_VALUES
 from closedform.verification.checks import Check
 from closedform.verification.design import Design
-from closedform.verification.exact.proofs import MOST_SE, Proofs
+from closedform.verification.exact.proofs import Proofs
 from closedform.verification.exact.records import LogEvidence
+from closedform.verification.exact.verdict import VAGUE, exact_result, with_mistakes
 from closedform.verification.examiner import Examiner, Gathered
 from closedform.verification.mistakes import from_draws
 from closedform.verification.mistakes.records import Mistake
-from closedform.verification.mistakes.wording import causes
 from closedform.verification.montecarlo.comparison import Comparison, Element
 from closedform.verification.montecarlo.evidence import EstimatedEvidence
 from closedform.verification.montecarlo.resolution import Resolution
@@ -30,53 +30,6 @@ COARSEST = 0.2
 """The resolution that `compare` asks for, and that `verify` does with a reference's own error."""
 
 _MOST_REFITTED = 2  # claims, from their draws
-_VAGUE = f"An evidence with an se over {MOST_SE:g} settles nothing. Give a more precise estimate."
-
-
-def exact_result(proofs: Proofs, replay: Replay) -> Result:
-    """The verdict of the exact checks alone."""
-    tolerance = proofs.design.tolerance
-    in_sd = [check.resolution for check in proofs.checks if check.kind != "evidence"]
-    resolution = max(in_sd, default=proofs.evidence_resolution) + tolerance
-    failed = (proof for proof in proofs.made if not proof.check.holds)
-    result = Result(
-        verdict="disagrees" if proofs.refuted else "agrees" if proofs.settled else "inconclusive",
-        resolution=resolution,
-        sd_resolution=resolution if in_sd and _claims_spread(proofs.design) else np.nan,
-        checks=(),
-        density=proofs.density,
-        health=None,
-        replay=replay,
-        claims=proofs.design.agenda.names,
-        doubts=tuple(_too_blunt(proofs)),
-        exact=proofs.checks,
-        unchecked=proofs.unchecked,
-        settled=proofs.settled,
-        log_evidence=proofs.log_evidence,
-        evidence_resolution=proofs.evidence_resolution + tolerance,
-    )
-    return _with_mistakes(result, [proof.mistake() for proof in failed])
-
-
-def _too_blunt(proofs: Proofs) -> Iterator[str]:
-    for check in proofs.blunt:
-        yield (
-            f"The exact check of `{check.claim}` resolves only {check.resolution:.2g} sd, not "
-            f"{proofs.design.required:g}, for rounding or for the claim's own error."
-        )
-    if proofs.evidence_is_vague:
-        yield _VAGUE
-
-
-def _claims_spread(design: Design) -> bool:
-    stated = [claim.distribution.marginals for claim in design.claims]
-    only_means = (own and own[0].cdf is None and np.isnan(own[0].sd).all() for own in stated)
-    return bool(design.agenda.steps) or not all(only_means)
-
-
-def _with_mistakes(result: Result, found: Sequence[Mistake | None]) -> Result:
-    mistakes = (*result.mistakes, *filter(None, found))
-    return replace(result, mistakes=mistakes, causes=causes(mistakes, len(result.claims) > 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +142,7 @@ class Look:
         )
         if result.verdict != "disagrees" or not self.drawn.health.trusted:
             return result
-        return _with_mistakes(result, list(self._mistakes(result)))
+        return with_mistakes(result, list(self._mistakes(result)))
 
     def _resolving(self, exact: Result, reached: Resolution) -> Result:
         """With the resolution of the draws, where any claim rests on them."""
@@ -267,7 +220,7 @@ class Look:
     def _doubts_of_evidence(self) -> Iterator[str]:
         required, found = self.design.required, self.estimated
         if self.proofs.evidence_is_vague:
-            yield _VAGUE
+            yield VAGUE
         elif self.estimates and not found:
             yield (
                 "Bridge sampling cannot estimate this model's evidence with an error that can be "

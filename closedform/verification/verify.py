@@ -17,12 +17,12 @@ from closedform.sampling.options import SAMPLER_DEFAULTS, SamplerOptions
 from closedform.verification.agenda import Agenda, target_for
 from closedform.verification.design import Design
 from closedform.verification.exact.proofs import Proofs
+from closedform.verification.exact.verdict import exact_result
 from closedform.verification.generated import verify_generated
 from closedform.verification.hooks import hooks
 from closedform.verification.pair import Pair
 from closedform.verification.result import PairResult, Result
 from closedform.verification.sequential import run_test
-from closedform.verification.verdict import exact_result
 
 if TYPE_CHECKING:
     from pymc.model.core import BaseModel
