@@ -65,6 +65,7 @@ def cauchy(rng: np.random.Generator) -> float:
 
 def student_prior(rng: np.random.Generator) -> float:
     pm.StudentT("x", nu=3, mu=pm.Data("d", rng.normal(size=10)), shape=10)
+    pm.Potential("nothing", pt.zeros(()))  # an Evidence needs a term to name
     return 0.0
 
 

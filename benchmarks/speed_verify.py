@@ -45,7 +45,7 @@ def race_on(work: str, cases: list, target: float) -> Row:
     ours, theirs = [], []
     for model, exact in cases:
         results = []
-        ours.append(seconds(lambda: results.append(cf.assert_agrees(model, exact))))  # noqa: B023
+        ours.append(seconds(lambda: results.append(cf.assert_agrees(model, exact, sample="full"))))  # noqa: B023
         pilot = sample_and_summarise(model, 1000, ["beta"])
         draws = int(1000 * results[0].health["bulk ESS"].value / pilot["ess_bulk"].min())
         theirs.append(seconds(lambda: sample_and_summarise(model, draws, ["beta"])))  # noqa: B023
@@ -62,7 +62,7 @@ def _forget_compiled() -> None:
 def new_models(rows: int, size: int) -> Iterator[tuple]:
     """As in a second run of a test: the caches on disk are warm, and none in memory."""
     for seed in range(3):
-        cf.verify(*regression(seed, rows, size))
+        cf.verify(*regression(seed, rows, size), sample="full")
         _forget_compiled()
         yield regression(seed, rows, size)
 
@@ -80,7 +80,7 @@ from speed_verify import cf, regression, sample_and_summarise
 
 @pytest.mark.parametrize("seed", range(10))
 def test_ours(seed):
-    cf.assert_agrees(*regression(seed, 50, 2, pm.Data))
+    cf.assert_agrees(*regression(seed, 50, 2, pm.Data), sample="full")
 
 @pytest.mark.parametrize("seed", range(10))
 def test_peer(seed):
