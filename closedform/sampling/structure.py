@@ -22,6 +22,7 @@ from pytensor.graph.traversal import ancestors
 from closedform.claims.precision import was_single
 from closedform.exact.inputs import Floats
 from closedform.sampling import graphs
+from closedform.sampling.blueprint import Blueprint
 from closedform.sampling.density.batches import Batched
 from closedform.sampling.density.support import is_whole, support_of
 from closedform.sampling.graphs import Variable
@@ -33,6 +34,15 @@ type Function = Callable[..., list[NDArray[Any]]]
 # nutpie panics at a gradient of exactly 0, which a Laplace likelihood has between two rows.
 _TILT = 1e-100
 _recent: deque["Structure"] = deque(maxlen=32)
+
+
+@dataclass(frozen=True, eq=False)
+class Spelling:
+    """A model that has a structure. `sources` index its data, and `start` is a function of all."""
+
+    blueprint: Blueprint
+    sources: Sequence[int]
+    start: Function
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +62,7 @@ class Structure:
     fingerprint: bytes | None
     check_bounds: bool
     terms: Sequence[Variable] = ()
+    spellings: deque[Spelling] = field(default_factory=lambda: deque(maxlen=4), init=False)
     _programs: dict[tuple[Shapes, Shapes, bool], Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -76,6 +87,13 @@ class Structure:
         if mark:
             _recent.append(own)
         return own, data
+
+    @staticmethod
+    def recalled(blueprint: Blueprint) -> tuple["Structure", Spelling] | None:
+        """That of an earlier model which was written in the same way."""
+        known = ((earlier, own) for earlier in list(_recent) for own in list(earlier.spellings))
+        alike = (each for each in known if blueprint.matches(each[1].blueprint))
+        return next((each for each in alike if each[0].is_intact), None)
 
     def _equals(self, other: "Structure") -> bool:
         own, others = [*self.values, *self.data], [*other.values, *other.data]

@@ -1,6 +1,5 @@
 """A PyMC model with its data, ready to sample and to evaluate."""
 
-from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,12 +19,10 @@ from closedform.sampling.blueprint import Blueprint
 from closedform.sampling.density.support import is_whole
 from closedform.sampling.graphs import Variable
 from closedform.sampling.nutpie_api import Program
-from closedform.sampling.structure import Function, Structure
+from closedform.sampling.structure import Function, Spelling, Structure
 
 MODEL = BaseModel
 """The class of every PyMC model, frozen or not."""
-
-_seen: deque["_Seen"] = deque(maxlen=32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,29 +195,19 @@ def layout_of(model: BaseModel, shapes: Mapping[str, tuple[int, ...]]) -> Layout
     return Layout(shapes, dims, coords)
 
 
-@dataclass(frozen=True, eq=False)
-class _Seen:
-    """`sources` index the blueprint's data, and `start` is a function of them all."""
-
-    blueprint: Blueprint
-    structure: Structure
-    sources: Sequence[int]
-    start: Function
-
-
 def _recalled(
     model: BaseModel, variables: Sequence[Variable], initvals: Mapping[Any, Any]
 ) -> tuple[Structure, list[Variable], tuple[NDArray[Any], ...]]:
     """The structure, its `pm.Data` and the start, at little cost if only the data are new."""
     own = None if initvals else Blueprint.of(model, variables)
     data = own.data if own else []
-    alike = (seen for seen in list(_seen) if own and own.matches(seen.blueprint))
-    if seen := next((seen for seen in alike if seen.structure.is_intact), None):
-        structure, sources, start = seen.structure, [data[i] for i in seen.sources], seen.start
+    if found := own and Structure.recalled(own):
+        structure, start = found[0], found[1].start
+        sources = [data[index] for index in found[1].sources]
     else:
         (structure, sources), start = Structure.of(model, variables), _start(model, initvals, data)
         if own and set(sources) <= set(data):
-            _seen.append(_Seen(own, structure, [data.index(x) for x in sources], start))
+            structure.spellings.append(Spelling(own, [data.index(x) for x in sources], start))
     return structure, sources, tuple(map(np.array, start(*(leaf.get_value() for leaf in data))))
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from closedform.sampling import structure, target
+from closedform.sampling import structure
 from closedform.sampling.target import prepare
 
 FAMILIES = {pm.Normal: stats.norm, pm.Laplace: stats.laplace, pm.Cauchy: stats.cauchy}
@@ -54,7 +54,7 @@ def test_models_that_differ_in_one_thing_are_never_confused(design, other, chang
 
 
 def test_new_data_need_no_new_log_density(monkeypatch):
-    monkeypatch.setattr(target, "_seen", deque())
+    monkeypatch.setattr(structure, "_recent", deque())
     design = {name: own[-1] for name, own in CHOICES.items()}
     first = prepare(build(**design), [])
     monkeypatch.setattr(structure, "log_joint", None)

@@ -98,7 +98,6 @@ def test_a_constant_that_changes_in_place_is_compiled_anew(seed):
 
 def test_editing_a_model_afterwards_does_not_reach_the_cache(monkeypatch, seed):
     monkeypatch.setattr(structure, "_recent", deque())
-    monkeypatch.setattr("closedform.sampling.target._seen", deque())
     draws = {"rate": RIGHT["rate"].rvs((4, 500), random_state=seed)}
     with poisson_model() as edited:
         cf.compare(draws, {"rate": cf.Moments(3)}, model=edited)

@@ -36,7 +36,7 @@ def exact(y, a=2.0, rows=len):
 
 
 def generate(rng):
-    return dict(y=rng.poisson(3, rng.integers(1, 40)), a=rng.uniform(0.5, 4))
+    return dict(y=rng.poisson(1, rng.integers(1, 40)), a=rng.uniform(0.5, 4))
 
 
 def pair(exact, **options):
