@@ -82,3 +82,8 @@ def _last_answered(at: Callable[[int], Floats | None], start: int, side: int) ->
         middle = (near + far) // 2
         near, far = (near, middle) if at(start + side * middle) is None else (middle, far)
     return start + side * near
+
+
+def states_at(numbers: np.ndarray, low: Floats, sides: np.ndarray) -> Floats:
+    """`[state, element]`: those with these `numbers`, in a box of whole numbers from `low` up."""
+    return low + numbers[:, None] // (sides.cumprod() // sides) % sides

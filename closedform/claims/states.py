@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from closedform.claims.lattice import states_at
 from closedform.claims.tables import NEGLIGIBLE, SUMS_TO_ONE
 from closedform.exact.inputs import Floats
 
@@ -28,7 +29,7 @@ def enumerated(
     found, before = None, -np.inf
     while _count(box) <= _MOST_STATES:
         sides = (box[1] - box[0] + 1).astype(int)
-        states = box[0] + np.arange(sides.prod())[:, None] // (sides.cumprod() // sides) % sides
+        states = states_at(np.arange(sides.prod()), box[0], sides)
         total = logsumexp(logs := logpmf(states))
         settled = abs(total) < SUMS_TO_ONE or np.array_equal(box, bounds)
         usable = total > -np.inf and (settled or total - before < NEGLIGIBLE)

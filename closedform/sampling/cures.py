@@ -46,12 +46,7 @@ def cure(
     if target.whole.any():  # its warmup finds the scales and the correlations itself
         return replace(gentler or run, tune=tune), list(starts)
 
-    def logp(position: Floats) -> float:
-        try:
-            return target.logp(position)
-        except Exception:  # a solver may raise anything far out, which NUTS too takes for no mass
-            return -np.inf
-
+    logp = target.logp_far_out
     best = max(starts, key=lambda start: logp(start.centre))
     if retry.diverged > MOSTLY:
         best = replace(best, centre=climb(logp, best.centre))

@@ -179,18 +179,18 @@ class Structure:
 
     def at_free_variables(self, outputs: Sequence[Variable]) -> Batched:
         """`of_free_variables`, for many points at once."""
-        natural, forward = self._forward
-        swaps = dict(zip(self.values, forward, strict=True))
-        return Batched(natural, self.data, graphs.substitute(outputs, swaps))
+        return Batched(self._forward[0], self.data, self._through_transforms(outputs))
 
     def of_free_variables(self, outputs: Sequence[Variable]) -> Function:
         """Graphs of the unconstrained values, as a function of the free variables and the data.
 
         It goes through the transforms, because one such as `ordered` narrows the support.
         """
-        natural, forward = self._forward
-        swaps = dict(zip(self.values, forward, strict=True))
-        return graphs.interpreted([*natural, *self.data], graphs.substitute(outputs, swaps))
+        inputs = [*self._forward[0], *self.data]
+        return graphs.interpreted(inputs, self._through_transforms(outputs))
+
+    def _through_transforms(self, outputs: Sequence[Variable]) -> list[Variable]:
+        return graphs.substitute(outputs, dict(zip(self.values, self._forward[1], strict=True)))
 
     @cached_property
     def _forward(self) -> tuple[list[Variable], list[Variable]]:

@@ -11,6 +11,7 @@ from pymc.initial_point import convert_str_to_rv_dict, make_initial_point_expres
 from pymc.model.core import BaseModel
 from pymc.pytensorf import replace_rng_nodes
 
+from closedform.claims.lattice import unbounded
 from closedform.claims.precision import was_single
 from closedform.draws.layout import Layout, Positions
 from closedform.exact.inputs import Floats
@@ -50,7 +51,7 @@ class Target:
     @cached_property
     def support(self) -> Floats:
         """`[(least, greatest), free element]`, infinite but for discrete ones that have ends."""
-        ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.free), axis=1)
+        ends = unbounded(len(self.free))
         found = iter(self.structure.supports(*self.data) if self.whole.any() else ())
         for rv in filter(is_whole, self.model.free_RVs):
             for side in ends:
@@ -66,7 +67,7 @@ class Target:
     @cached_property
     def bounds(self) -> Floats:
         """The `support`, for each unconstrained coordinate."""
-        ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.whole_coordinates), axis=1)
+        ends = unbounded(len(self.whole_coordinates))
         ends[:, self.whole_coordinates] = self.support[:, self.whole]
         return ends
 
@@ -79,6 +80,11 @@ class Target:
     @property
     def flat_start(self) -> Floats:
         return _flat(self.start)
+
+    @cached_property
+    def start_point(self) -> Floats:
+        """The start, as a point of the free elements."""
+        return self.surface(self.flat_start[None])[1][0]
 
     @cached_property
     def has_single_inputs(self) -> bool:
@@ -105,6 +111,13 @@ class Target:
     def logp(self, position: Floats) -> float:
         """The sampler's log density at a flat unconstrained position."""
         return float(self.structure.evaluate_logp(*self.point(position).values(), *self.data)[0])
+
+    def logp_far_out(self, position: Floats) -> float:
+        """There a solver or a black box may raise anything, which NUTS too takes for no mass."""
+        try:
+            return self.logp(position)
+        except Exception:
+            return -np.inf
 
     def log_density(self, points: Floats) -> Floats:
         """At `points[point, free element]`, with no Jacobian. NaN is outside the support."""

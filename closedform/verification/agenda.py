@@ -17,6 +17,7 @@ from closedform.claims.claim import (
     parts_of,
     resolve,
 )
+from closedform.claims.lattice import unbounded
 from closedform.claims.statements import Conditional, Evidence
 from closedform.draws.layout import Layout, Positions
 from closedform.exact.inputs import Floats
@@ -89,7 +90,7 @@ class Agenda:
         cls, exact: object, target: Target, layout: Layout, rng: np.random.Generator
     ) -> Agenda:
         """`layout` is the target's, with any labels that draws have added."""
-        support = np.array([[-np.inf], [np.inf]]).repeat(len(layout.labels), axis=1)
+        support = unbounded(len(layout.labels))
         support[:, target.free] = target.support
         predictions = Predictions.of(of_kind(exact, "predictive"), target, rng)
         claims = [*resolve(exact, layout, rng, support), *predictions.claims]

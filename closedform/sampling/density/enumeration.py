@@ -1,12 +1,13 @@
 """The posterior of a model with only discrete unknowns, from its density at every state."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 from scipy.special import logsumexp
 
+from closedform.claims.lattice import states_at
 from closedform.exact.inputs import Floats
 from closedform.sampling.target import Target
 
@@ -40,12 +41,7 @@ class Enumeration:
         work, values = count * max(target.observed.size, 1), count * len(target.layout.labels)
         if count > MAX_STATES or work > MAX_WORK or values > _MAX_VALUES:
             return "too_many_states"
-        sizes = sizes.astype(int)
-        strides = np.cumprod(sizes) // sizes
-
-        def states(numbers: np.ndarray) -> Floats:
-            return low + numbers[:, None] // strides % sizes
-
+        states = partial(states_at, low=low, sides=sizes.astype(int))
         parts = np.array_split(np.arange(int(count)), -(-count // _AT_ONCE))
         heights = np.concatenate([target.log_density(states(part)) for part in parts])
         heights[np.isnan(heights)] = -np.inf

@@ -18,7 +18,7 @@ def scattered_states(target: Target, count: int, rng: np.random.Generator) -> Fl
     """`[state, free element]`: the starting point, draws of the priors, and points around it."""
     start, logs = target.flat_start, np.isfinite(reach_of(target))
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        home = target.surface(start[None])[1][0]
+        home = target.start_point
         drawn = prior_positions(target, home, 2 * count, rng)
         drawn = drawn[np.isfinite(drawn).all(axis=1)]
         drawn = drawn[(np.abs(drawn - start)[:, logs] < _REACH).all(axis=1)]

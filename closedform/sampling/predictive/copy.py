@@ -119,7 +119,7 @@ class FreshCopy:
 
     @cached_property
     def _start(self) -> list[NDArray[Any]]:
-        return self.target.rows(self.target.surface(self.target.flat_start[None])[1][0])
+        return self.target.rows(self.target.start_point)
 
     def _located(self, elements: Positions) -> tuple[list[NDArray[Any]], Positions]:
         """The data with the indices of the rows that hold `elements`, and their places in those."""

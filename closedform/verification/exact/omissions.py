@@ -61,7 +61,7 @@ def unclaimed_mass(
         starts = found.positions[highest]
         # One that has mass already makes its point, and needs no climb.
         low = found.heights[highest] <= typical.min() - DEPTH
-        tops = [_uphill(target, start) for start in starts[low]] if low.all() else []
+        tops = [_uphill(target, start) for start in starts] if low.all() else []
         found = _Surveyed.of(claim, target, np.vstack([starts, *tops]))
     return found.points[found.heights > typical.min() - DEPTH]
 
@@ -70,8 +70,7 @@ def near_the_mode(claim: Claim, target: Target, rng: np.random.Generator) -> Flo
     """Points with mass, in the claim's order, for a claim that has no draws to go by."""
     start = target.flat_start
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        home = target.surface(start[None])[1][0]
-        drawn = prior_positions(target, home, _STARTS, rng)
+        drawn = prior_positions(target, target.start_point, _STARTS, rng)
         found = _Surveyed.of(claim, target, np.vstack([start, drawn]))
         if not np.isfinite(found.heights).any():
             return found.points[:0]
@@ -95,10 +94,7 @@ def _uphill(target: Target, start: Floats) -> Floats:
 
     def logp(coordinates: Floats) -> float:
         position[moving] = coordinates
-        try:
-            return target.logp(position)
-        except Exception:  # as in `_Surveyed`
-            return -np.inf
+        return target.logp_far_out(position)
 
     if moving.any():
         position[moving] = climb(logp, start[moving])
